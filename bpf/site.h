@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: (BSD-2-Clause OR GPL-2.0-only) */
+/* What a probed instruction means. It reaches the BPF program as the probe's cookie. */
+#pragma once
+
+#include "types.h"
+
+enum site_kind {
+	SITE_BIRTH,    /* first: the object */
+	SITE_DEATH,    /* first: the object */
+	SITE_MALLOC,   /* of the object allocator; first: the size */
+	SITE_CALLOC,   /* first: the count; second: the size of each */
+	SITE_REALLOC,  /* first: the block; second: the new size */
+	SITE_AUDIT,    /* first: the event's name; second: its first value */
+	SITE_SHUTDOWN, /* threads are joined and atexit has run, or _exit() is next */
+	SITE_GATE,     /* the gate's way to reach BPF */
+};
+
+enum operand_form {
+	OPERAND_UNKNOWN,
+	OPERAND_CONSTANT, /* offset */
+	OPERAND_REGISTER, /* register + offset */
+	OPERAND_MEMORY,	  /* the 8 bytes at register + offset */
+};
+
+/* Where a value is just before the probed instruction runs. */
+struct operand {
+	u8 form;
+	u8 reg; /* in the architecture's own numbering: rax, rcx, rdx, rbx, rsp, rbp, rsi, rdi, r8..
+		 */
+	s32 offset;
+};
+
+struct site_meaning {
+	u8 kind;
+	struct operand first;
+	struct operand second;
+};

@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* What the commands share. */
+#pragma once
+
+#include <stdio.h>
+
+#include "cmd/options.h"
+#include "session/session.h"
+
+/* The settings that the options give. @mode applies unless they say --exact. */
+struct session_config run_config(const struct options *options, enum mode mode);
+
+/* Standard output, or the file of -o, which then belongs to the invoking user. NULL on failure. */
+FILE *run_open_output(const struct options *options);
+/* Reports a failed write, other than to a closed pipe. */
+int run_close_output(FILE *out, const struct options *options);
+
+/* The exit status after a session that ended with @err. Waits for a launched command. */
+int run_status(struct session *session, int err);

@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* One running program image. Once its process exits or execs, reads and writes fail. */
+#pragma once
+
+#include <stddef.h>
+#include <sys/types.h>
+
+#include "types.h"
+
+struct process;
+
+struct mapping {
+	u64 start;
+	u64 end;
+	u64 offset;
+	dev_t device;
+	ino_t inode;
+	bool readable;
+	bool writable;
+	bool executable;
+	bool shared;
+	char *path; /* as the target sees it; "" if anonymous */
+};
+
+struct usage {
+	u64 cpu_ns;
+	u64 rss;
+};
+
+int process__open(pid_t pid, struct process **process);
+void process__close(struct process *process);
+
+pid_t process__pid(const struct process *process);
+const char *process__name(const struct process *process);
+int process__pidfd(const struct process *process);
+bool process__alive(const struct process *process);
+int process__usage(const struct process *process, struct usage *usage);
+
+/* All or nothing, and silent: a failed read is ordinary. Safe from any thread. */
+int process__read(const struct process *process, u64 address, void *out, size_t size);
+int process__write(struct process *process, u64 address, const void *data, size_t size);
+
+/* Reads @size bytes at each address, in bulk. What cannot be read comes back as zeros. */
+int process__gather(const struct process *process, const u64 *addresses, size_t count, size_t size,
+		    void *out);
+
+/* Returns the number of mappings. */
+int process__mappings(const struct process *process, struct mapping **mappings);
+void mappings__free(struct mapping *mappings, int count);
+
+/* Opens the very file that is mapped, even if it is deleted or in another mount namespace. */
+int process__open_mapped(const struct process *process, const struct mapping *mapping);

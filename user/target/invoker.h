@@ -9,3 +9,6 @@ int invoker__open(const char *path, int flags, mode_t mode);
 
 /* Runs @action with that user's file system rights, for libraries that open files themselves. */
 int invoker__run(int (*action)(void *ctx), void *ctx);
+
+/* For a forked child that is about to exec: takes on that user's identity and environment. */
+int invoker__become(void);

@@ -28,11 +28,15 @@ struct usage {
 };
 
 int process__open(pid_t pid, struct process **process);
+/* The same in silence, for processes that the user did not name. */
+int process__try_open(pid_t pid, struct process **process);
 void process__close(struct process *process);
 
 pid_t process__pid(const struct process *process);
 const char *process__name(const struct process *process);
 int process__pidfd(const struct process *process);
+/* Its directory in /proc, which never comes to mean another process. */
+int process__dir(const struct process *process);
 bool process__alive(const struct process *process);
 int process__usage(const struct process *process, struct usage *usage);
 

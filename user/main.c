@@ -1,5 +1,61 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-int main(void)
+#include <errno.h>
+#include <langinfo.h>
+#include <locale.h>
+#include <string.h>
+
+#include "cli/describe.h"
+#include "cli/parse.h"
+#include "util/log.h"
+
+/* Names are UTF-8 whatever the locale, and sudo, cron and containers often leave it as "C". */
+static void use_utf8(void)
 {
-	return 0;
+	if (!setlocale(LC_CTYPE, "") || strcmp(nl_langinfo(CODESET), "UTF-8") != 0)
+		setlocale(LC_CTYPE, "C.UTF-8");
+}
+
+static int describe(const struct options *options, const struct command *command)
+{
+	if (options->help) {
+		print_help(stdout, command);
+	} else if (options->version) {
+		puts("objsnoop " OBJSNOOP_VERSION);
+	} else if (options->man) {
+		print_man_page(stdout);
+	} else if (options->completions) {
+		print_completions(stdout, options->completions);
+	} else {
+		print_help(stderr, NULL);
+		return STATUS_USAGE;
+	}
+	if (fflush(stdout) || ferror(stdout))
+		return log_fail(STATUS_FAILED, "cannot write the output: %s", strerror(errno));
+	return STATUS_OK;
+}
+
+static int run(const struct options *options, const struct command *command)
+{
+	if (!command || options->help || options->version || options->man || options->completions)
+		return describe(options, command);
+	if (options->verbose)
+		log_set_verbose();
+	if (!command->run)
+		return log_fail(STATUS_FAILED, "this build has no %s", command->name);
+	return command->run(options);
+}
+
+int main(int argc, char **argv)
+{
+	const struct command *command;
+	struct options options;
+	int status;
+
+	use_utf8();
+	if (options__parse(&options, &command, argc, argv))
+		status = STATUS_USAGE;
+	else
+		status = run(&options, command);
+	options__free(&options);
+	return status;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The command line, parsed and checked. */
+/* The command line, parsed and checked. Its grammar is in cli/commands.c and cli/flags.c. */
 #pragma once
 
 #include <sys/types.h>
@@ -26,6 +26,13 @@ enum report_format {
 	FORMAT_PPROF,
 	FORMAT_FOLDED,
 	FORMAT_UNSET,
+};
+
+enum shell {
+	SHELL_NONE,
+	SHELL_BASH,
+	SHELL_ZSH,
+	SHELL_FISH,
 };
 
 struct string_list {
@@ -75,6 +82,12 @@ struct options {
 	struct string_list matches;
 	struct string_list cgroups;
 	bool all;
+
+	bool verbose;
+	bool help;
+	bool version;
+	bool man;
+	enum shell completions;
 };
 
 /* Each returns the exit status. */

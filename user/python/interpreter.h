@@ -2,14 +2,9 @@
 /* The CPython inside a process. */
 #pragma once
 
-#include "layout.h"
+#include "python/layouts.h"
 #include "target/binary.h"
 #include "target/process.h"
-
-struct py_opcodes {
-	const char *names[256]; /* of the plain form of a specialised or instrumented opcode */
-	u8 caches[256];		/* code units that follow the instruction */
-};
 
 struct interpreter {
 	struct process *process; /* borrowed */
@@ -19,7 +14,11 @@ struct interpreter {
 	ino_t inode;
 	char version[24]; /* "3.14.7t" */
 	struct py_layout layout;
+	struct py_shapes shapes;
 	const struct py_opcodes *opcodes;
+	bool debug;		/* built with Py_DEBUG */
+	struct binary *program; /* the executable, if CPython is in a library */
+	u64 program_bias;
 };
 
 /*

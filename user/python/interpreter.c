@@ -75,9 +75,10 @@ static bool read_version(const struct binary *binary, struct version *version)
 
 static int refuse(const struct interpreter *interpreter, const char *what)
 {
-	return log_fail(-ENOTSUP,
-			"process %d runs %s; objsnoop supports releases of CPython 3.%d to 3.%d on x86-64",
-			process__pid(interpreter->process), what, OLDEST_MINOR, NEWEST_MINOR);
+	return log_fail(
+		-ENOTSUP,
+		"process %d runs %s; objsnoop supports releases of CPython 3.%d to 3.%d on x86-64",
+		process__pid(interpreter->process), what, OLDEST_MINOR, NEWEST_MINOR);
 }
 
 static int refuse_version(const struct interpreter *interpreter, const char *kind)
@@ -133,7 +134,8 @@ static const char *foreign_architecture(int fd)
 		return NULL;
 	if (header.e_machine == EM_X86_64)
 		return header.e_ident[EI_CLASS] == ELFCLASS64 ? NULL : "an x32 program";
-	return header.e_machine == EM_386 ? "a 32-bit x86 program" : "a program for another processor";
+	return header.e_machine == EM_386 ? "a 32-bit x86 program"
+					  : "a program for another processor";
 }
 
 /* Takes the mapped file as CPython if it is that, or as the program if it is the first. */
@@ -185,7 +187,8 @@ static int search(struct interpreter *interpreter, const char **foreign)
 	if (interpreter->binary)
 		return identify(interpreter);
 	if (denied)
-		return log_fail(denied, "cannot open the files that process %d has mapped; run with sudo",
+		return log_fail(denied,
+				"cannot open the files that process %d has mapped; run with sudo",
 				process__pid(interpreter->process));
 	return -ENOENT;
 }
@@ -203,7 +206,8 @@ static int find(struct process *process, struct interpreter **out, bool named_by
 	if (err == -ENOENT && named_by_user && foreign)
 		err = refuse(interpreter, foreign);
 	else if (err == -ENOENT && named_by_user)
-		log_fail(err, "process %d (%s) is not running CPython; give the pid of a Python process",
+		log_fail(err,
+			 "process %d (%s) is not running CPython; give the pid of a Python process",
 			 process__pid(process), process__name(process));
 	if (err) {
 		interpreter__free(interpreter);

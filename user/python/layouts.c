@@ -32,9 +32,9 @@ static const struct row {
 };
 
 static const struct py_opcodes opcodes[NEWEST_MINOR - OLDEST_MINOR + 1] = {
-#define OPCODE(minor, number, name, cache_units)          \
-	[(minor) - OLDEST_MINOR].names[number] = (name), \
-		[(minor) - OLDEST_MINOR].caches[number] = (cache_units),
+#define OPCODE(minor, number, name, cache_units)       \
+	[(minor)-OLDEST_MINOR].names[number] = (name), \
+	[(minor)-OLDEST_MINOR].caches[number] = (cache_units),
 #include "python/opcodes.inc"
 };
 

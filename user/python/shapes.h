@@ -9,10 +9,11 @@ struct py_shapes {
 	s32 object_gc_bits;
 	s32 gc_tracked_bit;
 	s32 gc_header;
-	s32 managed_header; /* the dict and weakref words before the GC header */
-	s32 managed_dict_before; /* bytes before the object; on 3.12 an odd value is the values - 1 */
+	s32 managed_header;	 /* the dict and weakref words before the GC header */
+	s32 managed_dict_before; /* bytes before the object; on 3.12 an odd value is the values - 1
+				  */
 	s32 managed_values_before; /* 3.11 */
-	s32 gc_collecting; /* within the GC state */
+	s32 gc_collecting;	   /* within the GC state */
 
 	s32 flag_managed_dict;
 	s32 flag_managed_weakref;
@@ -65,8 +66,8 @@ struct py_shapes {
 	s32 frame_builtins; /* up to 3.10 */
 	s32 frame_function;
 	s32 frame_stack_pointer; /* 3.9, and from 3.14 */
-	s32 frame_stack_top; /* 3.11 to 3.13: a count, locals included */
-	s32 frame_stack_depth; /* 3.10 */
+	s32 frame_stack_top;	 /* 3.11 to 3.13: a count, locals included */
+	s32 frame_stack_depth;	 /* 3.10 */
 
 	s32 code_consts;
 	s32 code_stack_size;

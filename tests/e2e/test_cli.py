@@ -100,6 +100,7 @@ printf '%s\\n' "${COMPREPLY[@]}"
 # zsh completes only in its line editor, so this types into one and logs what is offered.
 ZSH = """
 zmodload zsh/zpty
+: >offered
 cat >setup <<END
 fpath=(${1:h} \\$fpath); autoload compinit; compinit -u -D
 compadd() {
@@ -117,7 +118,7 @@ zpty -r shell line '*STARTED*'
 zpty -w -n shell "$2"$'\\t'
 zpty -r shell line '*FINISHED*'
 zpty -d shell
-cat offered; rm offered
+cat offered
 """
 FISH = "source $argv[1]; complete -C $argv[2] | cut -f1"
 

@@ -28,19 +28,27 @@ static bool is_type_name(const struct finder *finder, u64 address)
 	return length && !name[length];
 }
 
-/* Types of built-in modules leave their own type to be filled in. */
+/* Types of built-in modules may leave their own type to be filled in, and count themselves once. */
+static bool has_type_header(const struct finder *finder, u64 type, u64 type_type)
+{
+	const struct image *image = finder->image;
+	s32 type_offset = finder->layout->object_type;
+	u64 meta = image__word(image, type + type_offset);
+	u64 count = image__word(image, type + (finder->layout->free_threaded ? 8 : 0));
+	u64 usual = image__word(image, type_type + (finder->layout->free_threaded ? 8 : 0));
+
+	return meta ? meta == type_type : count == 1 || count == usual;
+}
+
 static u64 static_destructor(const struct finder *finder, u64 type, u64 type_type)
 {
 	const struct py_layout *layout = finder->layout;
 	const struct image *image = finder->image;
-	u64 meta = image__word(image, type + layout->object_type);
 
-	if ((meta && meta != type_type) || image__word(image, type + layout->var_size) ||
-	    !(image__word(image, type) | image__word(image, type + layout->object_type - 8) |
-	      meta) ||
+	if (!has_type_header(finder, type, type_type) ||
+	    image__word(image, type + layout->var_size) ||
 	    image__word(image, type + layout->type_basicsize) > MAX_BASIC_SIZE ||
 	    image__word(image, type + layout->type_itemsize) > MAX_BASIC_SIZE ||
-	    !(meta || image__word(image, type + layout->type_basicsize)) ||
 	    !is_type_name(finder, image__word(image, type + layout->type_name)))
 		return 0;
 	return image__word(image, type + layout->type_dealloc);
@@ -83,21 +91,27 @@ static bool reads_field(void *ctx, const struct insn *insn)
 	return argument__is_plain(memory) && memory->reg != RSP && memory->value == *offset;
 }
 
-/* It alone both compares destructors with itself and looks at tp_del. */
+/* Of the functions that a new class is given, it alone names itself and looks at tp_del. */
+static bool add_if_subtype_dealloc(void *ctx, const struct insn *insn)
+{
+	struct finder *finder = ctx;
+	u64 address = code__constant(finder->code, insn);
+	const struct range *function = image__function(finder->image, address);
+	s32 field = finder->layout->type_del;
+
+	return function && function->start == address && insn->op != OP_CMP &&
+	       code__may_take_address(finder->code, *function, address) &&
+	       code__each_within(finder->code, address, 0, reads_field, &field) &&
+	       add_destructor(finder, address, RDI);
+}
+
 static int add_subtype_dealloc(struct finder *finder)
 {
-	const struct image *image = finder->image;
-	s32 field = finder->layout->type_del;
-	int count = 0;
+	u64 maker = binary__symbol(finder->binary, "PyType_FromModuleAndSpec");
 
-	for (size_t i = 0; i < image->function_count; i++) {
-		struct range function = image->functions[i];
-
-		if (code__may_take_address(finder->code, function, function.start) &&
-		    code__each_within(finder->code, function.start, 0, reads_field, &field))
-			count += add_destructor(finder, function.start, RDI);
-	}
-	return count ? 0 : finder__refuse("the destructor of class instances");
+	if (code__each_within(finder->code, maker, 1, add_if_subtype_dealloc, finder))
+		return 0;
+	return finder__refuse("the destructor of class instances");
 }
 
 static bool is_death_site(void *ctx, const struct insn *insn)

@@ -33,7 +33,8 @@ struct site site_at_guard(const struct hook_use *use, struct site_meaning meanin
 
 /*
  * Finds an emulated instruction that runs once each time that @start does, before any change to the
- * heap. The operands of @site go in as they are at @start, and come out as they are there.
+ * header of the first operand. The operands of @site go in as they are at @start, and come out as
+ * they are there.
  */
 bool site_near(struct code *code, u64 start, struct site *site);
 

@@ -2,7 +2,8 @@
 /* Choosing the instruction to probe. */
 #include "sites/finder.h"
 
-#define MAX_DISTANCE 24
+#define MAX_DISTANCE 32
+#define HEADER_SIZE 16
 
 struct site site_at_guard(const struct hook_use *use, struct site_meaning meaning)
 {
@@ -43,14 +44,27 @@ static bool relocate(const struct machine *machine, struct operand *operand)
 	return operand->form != OPERAND_UNKNOWN;
 }
 
-static bool settle(struct code *code, struct machine *machine, u64 start, bool may_store,
+/* A destructor that starts by unlinking its object from the collector leaves the header alone. */
+static bool may_change_header(const struct machine *machine, const struct insn *insn,
+			      struct operand object)
+{
+	struct value base;
+
+	if (!insn->stores || insn->to.reg >= REGISTER_COUNT)
+		return false;
+	base = machine->registers[insn->to.reg];
+	return base.form == VALUE_REGISTER && base.reg == object.reg &&
+	       base.offset + insn->to.value < HEADER_SIZE;
+}
+
+static bool settle(struct code *code, struct machine *machine, u64 start, bool after_call,
 		   struct site *site)
 {
 	const struct insn *insn = code__at(code, start);
 	struct site result = *site;
 
 	for (int i = 0; insn && i < MAX_DISTANCE; i++, insn = code__at(code, insn__end(insn))) {
-		if ((i || may_store) && is_jump_target(code, insn))
+		if ((i || after_call) && is_jump_target(code, insn))
 			return false;
 		if (insn->emulated) {
 			result.address = insn->address;
@@ -61,7 +75,7 @@ static bool settle(struct code *code, struct machine *machine, u64 start, bool m
 			return true;
 		}
 		if (insn__transfers(insn) || insn->op == OP_STOP ||
-		    (insn->stores && insn->to.reg != RSP && !may_store))
+		    (!after_call && may_change_header(machine, insn, site->meaning.first)))
 			return false;
 		machine__step(machine, code, insn);
 	}

@@ -5,13 +5,22 @@
 #include <stdio.h>
 
 #include "cmd/options.h"
+#include "output/view.h"
 #include "session/session.h"
 
 /* The settings that the options give. @mode applies unless they say --exact. */
 struct session_config run_config(const struct options *options, enum mode mode);
 
+/* How the options ask to see @session's total. @session may be NULL, for the settings alone. */
+struct view run_view(const struct options *options, struct session *session);
+
+/* Whether this interval was cut short by the end of the session. */
+bool run_is_last_interval(const struct options *options, const struct profile *interval);
+
 /* Standard output, or the file of -o, which then belongs to the invoking user. NULL on failure. */
 FILE *run_open_output(const struct options *options);
+/* Flushes, and stops the session once nothing can be written. run_close_output() says why. */
+void run_flush(FILE *out, struct session *session);
 /* Reports a failed write, other than to a closed pipe. */
 int run_close_output(FILE *out, const struct options *options);
 

@@ -12,7 +12,10 @@ struct event_base;
 /* A process is held still while its hook runs, unless @late says that it has run on unseen. */
 struct follow_hooks {
 	void *ctx;
-	/* It has mapped new code: by exec, the dynamic loader or dlopen. True if that is Python. */
+	/*
+	 * It is about to run the first instruction of a file that holds CPython, which is mapped
+	 * and relocated, whether by exec, the dynamic loader or dlopen. True takes the process.
+	 */
 	bool (*loaded)(void *ctx, pid_t pid, bool late);
 	/* A process that @loaded or follower__add() took has forked, and not merely to exec. */
 	void (*forked)(void *ctx, pid_t parent, pid_t child, bool late);
@@ -39,6 +42,13 @@ pid_t follower__launch(struct follower *follower, const struct launch *launch);
 
 /* Follows a running process and the children that it will have. */
 int follower__add(struct follower *follower, pid_t pid);
+/* The same for one that is not Python, but may yet load or start it. */
+int follower__watch(struct follower *follower, pid_t pid);
+/* Undoes the taking of a process, inside a hook too: only an exec brings it up again. */
+void follower__drop(struct follower *follower, pid_t pid);
+
+/* How many processes may have run Python without a hook being called. */
+u64 follower__missed(const struct follower *follower);
 
 /* The running descendants of @pid, parents first. Returns their number; free the list. */
 int list_descendants(pid_t pid, pid_t **descendants);

@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Ends the stops that follow.bpf.c begins, even if we hang or are killed. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "follow_event.h"
+
+struct holds {
+	int map;
+	int followed_map;
+	struct follow_status *status; /* shared with BPF and the guardian */
+	pid_t guardian;
+	int lifeline; /* the guardian lets everything go when this closes */
+};
+
+int holds__start_guardian(struct holds *holds);
+/* Lets every held process go. */
+void holds__stop_guardian(struct holds *holds);
+
+/* A pidfd for the process, unless it has since exited or exec'd. */
+int holds__open(const struct holds *holds, const struct hold *hold);
+
+/* Whether the process is still held. Waits for a signal that is on its way. */
+bool holds__in_force(const struct holds *holds, const struct hold *hold);
+void holds__release(const struct holds *holds, const struct hold *hold);

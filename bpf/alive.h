@@ -60,7 +60,6 @@ static inline bool header__counts(const struct py_layout *layout,
 		return false;
 	if (address >> 32 || header__immortal(layout, header))
 		return true;
-	/* Up to 3.11 static objects start from 999999999, and they are never on a free list. */
 	return link && (link % 16 || link < address / 2 || link > address * 2);
 }
 

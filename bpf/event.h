@@ -9,17 +9,18 @@
 #define ID_INTS 4	    /* ints that the id history keeps per address */
 
 enum event_kind {
-	EVENT_BIRTH,	  /* other: the object born TEMPORARY_BIRTHS earlier, if it is now dead */
-	EVENT_DEATH,	  /* of an object or a buffer */
-	EVENT_MOVING,	  /* the object is about to be resized: its header proves nothing */
-	EVENT_RESIZE,	  /* other: the address that the object had */
-	EVENT_BUFFER,	  /* memory that is no object: list items, dict keys, an array's data */
-	EVENT_ID,	  /* other: the int that id() returned */
-	EVENT_COLLECTION, /* size: the generation; other: the pause in nanoseconds */
-	EVENT_REFCOUNT,	  /* size: the new count; other: the instruction that wrote it */
-	EVENT_SHUTDOWN,	  /* the process waits for its last reading */
-	EVENT_CODE,	  /* struct code_event */
-	EVENT_TYPE,	  /* struct type_event */
+	EVENT_BIRTH,  /* other: the object born TEMPORARY_BIRTHS earlier, if it is now dead */
+	EVENT_DEATH,  /* of an object or a buffer */
+	EVENT_MOVING, /* the object, or other, is about to be resized: ignore its header */
+	EVENT_RESIZE, /* other: the address that the object had */
+	EVENT_FREELIST_MISS, /* a freelist could have served this object's birth after all */
+	EVENT_BUFFER,	     /* memory that is no object: list items, dict keys, an array's data */
+	EVENT_ID,	     /* other: the int that id() returned */
+	EVENT_COLLECTION,    /* size: the generation; other: the pause in nanoseconds */
+	EVENT_REFCOUNT,	     /* size: the new count; other: the instruction that wrote it */
+	EVENT_SHUTDOWN,	     /* the process waits for its last reading */
+	EVENT_CODE,	     /* struct code_event */
+	EVENT_TYPE,	     /* struct type_event */
 };
 
 enum event_flag {
@@ -33,6 +34,7 @@ enum event_flag {
 	FLAG_SMALL_INT = 1 << 7,     /* id() of a cached small int */
 	FLAG_INTERNED = 1 << 8,	     /* id() of an interned string */
 	FLAG_FROM_SCAN = 1 << 9,     /* the stale int predates the attach: a heap scan found it */
+	FLAG_HAD_ID = 1 << 10,	     /* the object that died had been given to id() */
 };
 
 enum id_verdict {
@@ -76,8 +78,13 @@ struct event {
 	u64 object;
 	u64 other;
 	u64 size;
-	struct raw_frame frames[]; /* innermost first */
 };
+
+/* An event's frames follow it, innermost first. */
+static inline const struct raw_frame *event__frames(const struct event *event)
+{
+	return (const struct raw_frame *)(event + 1);
+}
 
 #define MAX_TYPE_NAME 256
 

@@ -1,0 +1,76 @@
+/* SPDX-License-Identifier: (BSD-2-Clause OR GPL-2.0-only) */
+/* The program behind every uprobe. The cookie says whose probe it is and what the site means. */
+#include "cookie.h"
+#include "exact.bpf.h"
+
+/* Timing every hit of exact mode would cost more than it is worth. A prime keeps out of step. */
+#define TIMED_ONE_IN 61
+
+char LICENSE[] SEC("license") = "Dual BSD/GPL";
+
+static __always_inline u64 evaluate(const struct thread *t, u32 form, u32 reg, s64 offset)
+{
+	u64 value = t->registers[at_most(reg, REGISTERS - 1)] + offset;
+
+	if (form == OPERAND_MEMORY)
+		return read_pointer(value);
+	return form == OPERAND_REGISTER ? value : (u64)offset;
+}
+
+GLOBAL int dispatch(struct process_state *p, struct thread *t, u64 bits)
+{
+	union cookie cookie = { bits };
+	u64 first, second;
+
+	if (!p || !t)
+		return 0;
+	first = evaluate(t, cookie.first_form, cookie.first_reg, cookie.first_offset);
+	second = evaluate(t, cookie.second_form, cookie.second_reg, cookie.second_offset);
+	switch (cookie.kind) {
+	case SITE_BIRTH:
+		return exact_birth(p, t, first);
+	case SITE_DEATH:
+		return exact_death(p, t, first);
+	case SITE_MALLOC:
+		note_allocation(t, first);
+		return 0;
+	case SITE_CALLOC:
+		note_allocation(t, first * second);
+		return 0;
+	case SITE_REALLOC:
+		return note_reallocation(p, t, first, second);
+	case SITE_AUDIT:
+		if (first != p->id_event)
+			return 0;
+		return handle_id(p, t, &(struct hit){ .other = second, .clock = p->clock });
+	case SITE_SHUTDOWN:
+		return handle_shutdown(p, t);
+	}
+	return 0;
+}
+
+/* Always returns 0: older kernels take anything else as a request to remove the probe. */
+SEC("uprobe.s")
+int on_site(struct pt_regs *regs)
+{
+	union cookie cookie = { bpf_get_attach_cookie(regs) };
+	struct process_state *p = cookie.kind == SITE_IDLE ? NULL : active_process(cookie.slot);
+	u64 stands_for, start = 0;
+	struct thread *t;
+
+	if (!p)
+		return 0;
+	stands_for = p->sees_all_births ? TIMED_ONE_IN : 1;
+	if (__sync_fetch_and_add(&p->hits, 1) % stands_for == 0)
+		start = bpf_ktime_get_ns();
+	t = current_thread(p);
+	if (!t)
+		return 0;
+	t->waited_ns = 0;
+	save_registers(t, regs);
+	dispatch(p, t, cookie.bits);
+	if (start)
+		__sync_fetch_and_add(&p->handler_ns,
+				     (bpf_ktime_get_ns() - start - t->waited_ns) * stands_for);
+	return 0;
+}

@@ -62,15 +62,34 @@ void catalog__free(struct catalog *catalog)
 	free(catalog);
 }
 
+static XXH128_hash_t hash_name(char valid[MAX_NAME], const char *text)
+{
+	escape_invalid(valid, MAX_NAME, text);
+	return XXH3_128bits(valid, strlen(valid));
+}
+
+u32 catalog__find_name(const struct catalog *catalog, const char *text)
+{
+	char valid[MAX_NAME];
+	XXH128_hash_t hash = hash_name(valid, text);
+	const struct name *name = table__find(&catalog->names, &hash);
+
+	return name ? table__index(&catalog->names, name) : 0;
+}
+
+u32 catalog__find_frame(const struct catalog *catalog, const struct frame *frame)
+{
+	const struct frame *found = table__find(&catalog->frames, frame);
+
+	return found ? table__index(&catalog->frames, found) : 0;
+}
+
 u32 catalog__add_name(struct catalog *catalog, const char *text)
 {
 	char valid[MAX_NAME];
-	XXH128_hash_t hash;
-	struct name *name;
+	XXH128_hash_t hash = hash_name(valid, text);
+	struct name *name = table__get(&catalog->names, &hash);
 
-	escape_invalid(valid, sizeof(valid), text);
-	hash = XXH3_128bits(valid, strlen(valid));
-	name = table__get(&catalog->names, &hash);
 	if (!name)
 		return 0;
 	if (!name->text)

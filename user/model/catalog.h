@@ -30,6 +30,10 @@ u32 catalog__add_name(struct catalog *catalog, const char *name);
 u32 catalog__add_frame(struct catalog *catalog, const struct frame *frame);
 u32 catalog__add_stack(struct catalog *catalog, u32 caller, u32 frame);
 
+/* These add nothing, and return 0 for what is not there. */
+u32 catalog__find_name(const struct catalog *catalog, const char *name);
+u32 catalog__find_frame(const struct catalog *catalog, const struct frame *frame);
+
 /* Names stay where they are for as long as the catalog lives. */
 const char *catalog__name(const struct catalog *catalog, u32 name);
 struct frame catalog__frame(const struct catalog *catalog, u32 frame);

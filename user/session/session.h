@@ -15,6 +15,7 @@ struct session_config {
 	int pid_count;
 	struct launch launch; /* no command: nothing to launch */
 	bool children;
+	bool ids_only;	   /* births need not be counted, even in exact mode */
 	bool stay;	   /* run on when no process is left, and keep no total */
 	bool whole_stacks; /* otherwise a birth's stack may end at the nearest app frame */
 	bool every_event;  /* deaths too have stacks, for the event hook */

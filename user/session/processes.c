@@ -1,0 +1,202 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Decides which processes a session traces, as they come and go. */
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "session/internal.h"
+#include "util/log.h"
+
+/* A process that the user did not name may be anything, or gone already. */
+static int try_tracing(struct session *session, pid_t pid, enum arrival arrival)
+{
+	struct process *process;
+
+	if (tracee__find(session, pid))
+		return 0;
+	if (process__try_open(pid, &process))
+		return -ESRCH;
+	return tracee__start(session, process, arrival);
+}
+
+static bool is_refusal(int err)
+{
+	return err && err != -ENOENT && err != -ESRCH;
+}
+
+/* A Python process that cannot be traced ends a session that has no other, or leaves a gap. */
+static void note_refusal(struct session *session, pid_t pid, int err)
+{
+	struct process_info *process;
+
+	if (!is_refusal(err) || session->config.stay)
+		return;
+	if (!session->started) {
+		session__fail(session, err);
+		return;
+	}
+	process = table__get(&session->interval.processes, &pid);
+	if (process)
+		process->losses[LOSS_GAP]++;
+}
+
+static bool is_wanted(const struct session *session, pid_t pid)
+{
+	if (session->stopping)
+		return false;
+	if (session->config.children || pid == session->first_pid)
+		return true;
+	for (int i = 0; i < session->config.pid_count; i++)
+		if (session->config.pids[i] == pid)
+			return true;
+	/* Behind a wrapper, the first Python process is the one that was meant. */
+	return !session->started;
+}
+
+static bool on_loaded(void *ctx, pid_t pid, bool late)
+{
+	struct session *session = ctx;
+	int err;
+
+	if (!is_wanted(session, pid))
+		return false;
+	err = try_tracing(session, pid, late ? ARRIVAL_LATE : ARRIVAL_NEW);
+	note_refusal(session, pid, err);
+	if (!err && !session->first_pid)
+		session->first_pid = pid;
+	return !err;
+}
+
+static void on_forked(void *ctx, pid_t parent, pid_t child, bool late)
+{
+	struct session *session = ctx;
+
+	(void)parent;
+	if (is_wanted(session, child))
+		note_refusal(session, child,
+			     try_tracing(session, child, late ? ARRIVAL_LATE : ARRIVAL_NEW));
+}
+
+static void on_ended(void *ctx, pid_t pid)
+{
+	struct tracee *tracee = tracee__find(ctx, pid);
+
+	if (tracee)
+		tracee__end(tracee);
+}
+
+static void on_finished(void *ctx, int status)
+{
+	struct session *session = ctx;
+
+	session->command_finished = true;
+	session->command_status = status;
+	if (!session->started && !session->err)
+		session__fail(
+			session,
+			log_fail(
+				-ENOENT,
+				"%s ended with status %d and never ran CPython; give the command that starts Python",
+				session->config.launch.command[0], status));
+	session__stop(session);
+}
+
+static int attach_descendants(struct session *session, pid_t pid)
+{
+	pid_t *descendants;
+	int count = list_descendants(pid, &descendants), traced = 0;
+
+	for (int i = 0; i < count; i++) {
+		int err = descendants[i] == getpid() ? -ESRCH
+			  : follower__add(session->follower, descendants[i]) ?:
+				    try_tracing(session, descendants[i], ARRIVAL_RUNNING);
+
+		note_refusal(session, descendants[i], err);
+		traced += !err;
+	}
+	if (count >= 0)
+		free(descendants);
+	return traced;
+}
+
+/* Following starts first, so that no child slips through between the two. */
+int session__attach(struct session *session, pid_t pid)
+{
+	struct process *process;
+	int err;
+
+	if (tracee__find(session, pid))
+		return 0;
+	err = process__open(pid, &process);
+	if (err)
+		return err;
+	err = follower__add(session->follower, pid);
+	if (err) {
+		process__close(process);
+		return err;
+	}
+	err = tracee__start(session, process, ARRIVAL_RUNNING);
+	if (is_refusal(err))
+		return err;
+	if ((session->config.children && attach_descendants(session, pid)) || !err || session->err)
+		return session->err;
+	if (err == -ESRCH)
+		return log_fail(err, "process %d ended before it could be traced", pid);
+	return log_fail(err, "process %d is not CPython%s; check the pid with ps", pid,
+			session->config.children ? ", nor is any of its children" : "");
+}
+
+static int attach_named(struct session *session)
+{
+	const struct session_config *config = &session->config;
+	int err = 0;
+
+	session->roots = calloc(config->pid_count + 1, sizeof(struct process *));
+	if (!session->roots)
+		return log_fail(-ENOMEM, "out of memory");
+	/* A mistyped pid is found before any process is touched. */
+	for (int i = 0; i < config->pid_count && !err; i++)
+		err = process__open(config->pids[i], &session->roots[i]);
+	for (int i = 0; i < config->pid_count && !err; i++)
+		err = session__attach(session, config->pids[i]);
+	return err;
+}
+
+int processes__start(struct session *session)
+{
+	const struct follow_hooks hooks = { session, on_loaded, on_forked, on_ended, on_finished };
+	int err = follower__new(session->loop, &hooks, &session->follower) ?: attach_named(session);
+	pid_t command;
+
+	if (err || !session->config.launch.command)
+		return err;
+	command = follower__launch(session->follower, &session->config.launch);
+	if (command < 0)
+		return command;
+	session->command = command;
+	return 0;
+}
+
+bool processes__left(const struct session *session)
+{
+	if (session->config.stay || session->running.count)
+		return true;
+	/* One that is between two programs has no tracee. */
+	for (int i = 0; i < session->config.pid_count; i++)
+		if (process__alive(session->roots[i]))
+			return true;
+	return session->command && !session->command_finished;
+}
+
+void processes__end(struct session *session)
+{
+	while (session->running.count)
+		tracee__end(((struct tracee_entry *)table__at(&session->running, 0))->tracee);
+	follower__free(session->follower);
+	session->follower = NULL;
+	for (int i = 0; session->roots && session->roots[i]; i++)
+		process__close(session->roots[i]);
+	free(session->roots);
+	session->roots = NULL;
+	link__wait_closed();
+}

@@ -1,0 +1,121 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Finds the deaths that no probe saw, by reading the headers of the ledger's survivors. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "alive.h"
+#include "session/internal.h"
+#include "util/clock.h"
+
+#define BATCH 16384
+
+struct batch {
+	u64 addresses[BATCH];
+	u32 clocks[BATCH];
+	u8 headers[BATCH * sizeof(struct object_header)];
+	u32 count;
+};
+
+/* Goes down the ledger, so that what takes a buried tenant's place has been looked at already. */
+static void choose(struct tracee *tracee, struct batch *batch, u64 now)
+{
+	const struct table *tenants = &tracee->ledger.tenants;
+	u32 *cursor = &tracee->sweep_cursor;
+
+	batch->count = 0;
+	if (*cursor > tenants->count)
+		*cursor = tenants->count;
+	for (int looks = 0; *cursor && looks < BATCH; looks++) {
+		struct tenant *tenant = table__at(tenants, --*cursor);
+
+		if ((tracee->state->sees_all_deaths && !tenant->has_finalizer) ||
+		    !ledger__can_judge(&tracee->ledger, tenant, now))
+			continue;
+		batch->addresses[batch->count] = tenant->address;
+		batch->clocks[batch->count++] = tenant->clock;
+	}
+}
+
+/* Memory that is gone reads as zeros, and so does all memory of a process that has gone. */
+static bool still_there(const struct tracee *tracee)
+{
+	u8 byte;
+
+	return !process__read(tracee->process, tracee->state->runtime, &byte, sizeof(byte));
+}
+
+static void judge(struct tracee *tracee, const struct batch *batch, u64 now)
+{
+	const struct py_layout *layout = &tracee->interpreter->layout;
+	u32 size = header__size(layout);
+
+	for (u32 i = 0; i < batch->count; i++) {
+		struct tenant *tenant = ledger__find(&tracee->ledger, batch->addresses[i]);
+		struct object_header header = { 0 };
+
+		if (!tenant || tenant->clock != batch->clocks[i] ||
+		    !ledger__can_judge(&tracee->ledger, tenant, now))
+			continue;
+		memcpy(&header, &batch->headers[(size_t)i * size], size);
+		if (tenant__has_type(tenant, header__type(layout, &header)) &&
+		    header__counts(layout, &header, tenant->address))
+			ledger__found_alive(tenant);
+		else
+			ledger__found_dead(&tracee->ledger, tenant, 0, now);
+	}
+}
+
+/* Returns false if the process could not be read, or did not wait for us as it should. */
+static bool sweep_batch(struct tracee *tracee, struct batch *batch)
+{
+	bool was_active = tracee->state->active;
+	u64 now = now_ns();
+
+	tracer__heartbeat(tracee->session->tracer);
+	choose(tracee, batch, now);
+	if (process__gather(tracee->process, batch->addresses, batch->count,
+			    header__size(&tracee->interpreter->layout), batch->headers) ||
+	    !still_there(tracee) || tracee->state->reading_missed)
+		return false;
+	/* What happened before the headers were read is in the ring, and must be counted first. */
+	if (was_active && batch->count)
+		session__fail(tracee->session, tracer__drain(tracee->session->tracer));
+	judge(tracee, batch, now);
+	return true;
+}
+
+static bool sweep(struct tracee *tracee, u64 deadline)
+{
+	struct batch *batch = malloc(sizeof(*batch));
+	bool read = batch;
+
+	if (!tracee->sweep_cursor)
+		tracee->sweep_cursor = tracee->ledger.tenants.count;
+	while (read) {
+		read = sweep_batch(tracee, batch);
+		if (!tracee->sweep_cursor || now_ns() > deadline)
+			break;
+	}
+	free(batch);
+	return read;
+}
+
+void sweep__some(struct tracee *tracee, u64 deadline)
+{
+	if (tracee->state->active && tracee->ledger.tenants.count)
+		sweep(tracee, deadline);
+}
+
+void sweep__last(struct tracee *tracee)
+{
+	if (tracee->read_last)
+		return;
+	tracee->read_last = true;
+	interval__meter(tracee);
+	tracee->sweep_cursor = 0;
+	if (!sweep(tracee, ~0ULL) && tracee->ledger.tenants.count &&
+	    !tracee->state->sees_all_deaths)
+		tracee->session->unknown |= UNKNOWN_LAST_ALIVE;
+	if (tracee->shutting_down)
+		__atomic_store_n(&tracee->state->released, true, __ATOMIC_RELEASE);
+}

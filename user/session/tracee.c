@@ -1,0 +1,220 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Starts and ends the tracing of one process. */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "probe/describe.h"
+#include "session/internal.h"
+#include "util/log.h"
+
+#define KEPT_ENDED 64
+
+/* Workers share one binary, and so one search for sites. */
+static int find_sites(struct tracee *tracee)
+{
+	const struct interpreter *interpreter = tracee->interpreter;
+	struct file_identity file = { interpreter->device, interpreter->inode };
+	struct table *analyses = &tracee->session->analyses;
+	struct analysis *analysis = table__get(analyses, &file);
+	int err;
+
+	if (!analysis)
+		return log_fail(-ENOMEM, "out of memory");
+	if (!analysis->sites) {
+		err = sites__find(interpreter->binary, &interpreter->layout, &analysis->sites);
+		if (err) {
+			table__remove(analyses, analysis);
+			return err;
+		}
+		/* While the file is open, no other can take its inode number. */
+		analysis->fd = fcntl(binary__fd(interpreter->binary), F_DUPFD_CLOEXEC, 0);
+		if (analysis->sites->unexplained)
+			log_note(
+				"%u uses of the birth hook in this CPython %s could not be accounted for, so some births may go uncounted",
+				analysis->sites->unexplained, interpreter->version);
+	}
+	tracee->sites = analysis->sites;
+	return 0;
+}
+
+static int start_exact(struct tracee *tracee)
+{
+	struct session *session = tracee->session;
+	struct process_state *state = tracee->state;
+
+	state->sees_all_births = true;
+	state->sees_all_deaths = tracee->sites->all_deaths;
+	state->may_stall = true;
+	if (tracee->arrival == ARRIVAL_RUNNING && !session->started)
+		log_note("exact tracing will make process %d many times slower until objsnoop ends",
+			 tracee->pid);
+	return tracer__attach(session->tracer, state, tracee->interpreter, tracee->sites->list,
+			      tracee->sites->count, &tracee->link);
+}
+
+static int start_probes(struct tracee *tracee)
+{
+	const struct session_config *config = &tracee->session->config;
+	struct process_state *state = tracee->state;
+	int err = describe_interpreter(state, tracee->interpreter, tracee->sites);
+
+	if (err)
+		return err;
+	state->counts_births = config->mode != MODE_IDS && !config->ids_only;
+	state->whole_stacks = config->whole_stacks;
+	state->death_stacks = config->every_event;
+	if (config->mode != MODE_EXACT)
+		return log_fail(-ENOTSUP, "this build has no gate; use --exact");
+	return start_exact(tracee);
+}
+
+static void start_model(struct tracee *tracee)
+{
+	struct session *session = tracee->session;
+
+	tracee->name = catalog__add_name(session->catalog, process__name(tracee->process));
+	tracee->version = catalog__add_name(session->catalog, tracee->interpreter->version);
+	tracee->source = source_reader__new(tracee->process);
+	tracee->app_code = (struct app_code){
+		.paths = session->config.app_paths,
+		.path_count = session->config.app_path_count,
+		.source = tracee->source,
+		.inline_program = runs_inline_program(tracee->process),
+	};
+	symbols__init(&tracee->symbols, session->catalog, &tracee->app_code,
+		      tracee->interpreter->layout.minor);
+	ledger__init(&tracee->ledger, &session->interval, tracee->pid,
+		     &(struct ledger_hooks){ .ctx = tracee, .died = events__on_death });
+	id_stories__init(&tracee->stories, tracee->pid);
+}
+
+/* Leaves only the source reader. */
+static void release(struct tracee *tracee)
+{
+	struct session *session = tracee->session;
+	struct tracee_entry *entry =
+		tracee->state ? table__find(&session->running, &tracee->state->serial) : NULL;
+
+	if (entry)
+		table__remove(&session->running, entry);
+	session->latest = NULL;
+	link__close(tracee->link);
+	if (tracee->state)
+		tracer__remove_process(session->tracer, tracee->state);
+	symbols__clear(&tracee->symbols);
+	id_stories__clear(&tracee->stories);
+	interpreter__free(tracee->interpreter);
+	process__close(tracee->process);
+	*tracee = (struct tracee){ .pid = tracee->pid, .source = tracee->source };
+}
+
+static void free_from(struct tracee **first)
+{
+	while (*first) {
+		struct tracee *tracee = *first;
+
+		*first = tracee->next;
+		source_reader__free(tracee->source);
+		free(tracee);
+	}
+}
+
+static int enlist(struct tracee *tracee)
+{
+	struct session *session = tracee->session;
+	struct tracee_entry *entry;
+
+	tracee->state = tracer__add_process(session->tracer);
+	if (!tracee->state)
+		return log_fail(-E2BIG, "cannot trace process %d: %d at once is the limit",
+				tracee->pid, MAX_PROCESSES);
+	entry = table__get(&session->running, &tracee->state->serial);
+	if (!entry)
+		return log_fail(-ENOMEM, "out of memory");
+	entry->tracee = tracee;
+	return 0;
+}
+
+int tracee__start(struct session *session, struct process *process, enum arrival arrival)
+{
+	struct tracee *tracee = calloc(1, sizeof(*tracee));
+	int err;
+
+	if (!tracee) {
+		process__close(process);
+		return log_fail(-ENOMEM, "out of memory");
+	}
+	*tracee = (struct tracee){ .session = session,
+				   .pid = process__pid(process),
+				   .process = process,
+				   .arrival = arrival };
+	err = interpreter__find(process, &tracee->interpreter) ?: find_sites(tracee) ?: enlist(tracee);
+	if (!err) {
+		start_model(tracee);
+		err = start_probes(tracee);
+	}
+	if (err) {
+		release(tracee);
+		free_from(&tracee);
+		return err;
+	}
+	process__usage(process, &tracee->usage);
+	tracee->reported.cpu_ns = tracee->usage.cpu_ns;
+	if (arrival == ARRIVAL_LATE || tracee->sites->unexplained)
+		tracee__lose(tracee, LOSS_GAP);
+	if (arrival == ARRIVAL_RUNNING)
+		session->unknown |= UNKNOWN_EARLY_IDS;
+	session__begin(session);
+	__atomic_store_n(&tracee->state->active, true, __ATOMIC_RELEASE);
+	return 0;
+}
+
+void tracee__lose(struct tracee *tracee, enum loss loss)
+{
+	__atomic_add_fetch(&tracee->state->losses[loss], 1, __ATOMIC_RELAXED);
+}
+
+void tracee__end(struct tracee *tracee)
+{
+	struct session *session = tracee->session;
+	struct tracee **kept = &session->ended;
+
+	events__drain(session);
+	sweep__last(tracee);
+	__atomic_store_n(&tracee->state->active, false, __ATOMIC_RELEASE);
+	events__drain(session);
+	ledger__close(&tracee->ledger);
+	interval__meter(tracee);
+	release(tracee);
+
+	tracee->next = session->ended;
+	session->ended = tracee;
+	for (int i = 0; *kept && i < KEPT_ENDED; i++)
+		kept = &(*kept)->next;
+	free_from(kept);
+}
+
+struct tracee *tracee__find(const struct session *session, pid_t pid)
+{
+	const struct tracee_entry *entry;
+
+	table__for_each(&session->running, entry)
+		if (entry->tracee->pid == pid)
+			return entry->tracee;
+	return NULL;
+}
+
+void tracees__free(struct session *session)
+{
+	struct analysis *analysis;
+
+	free_from(&session->ended);
+	table__for_each(&session->analyses, analysis) {
+		sites__free(analysis->sites);
+		close(analysis->fd);
+	}
+	table__clear(&session->analyses);
+	table__clear(&session->running);
+}

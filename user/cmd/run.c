@@ -33,6 +33,7 @@ struct session_config run_config(const struct options *options, enum mode mode)
 		.pid_count = options->pid_count,
 		.launch = { options->command, -1, json_on_stdout ? STDERR_FILENO : -1, -1 },
 		.children = !options->no_children,
+		.ids_only = mode == MODE_IDS,
 		.overhead = percent / 100,
 		.duration = options->duration,
 		.interval = options->interval,

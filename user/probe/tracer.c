@@ -11,9 +11,9 @@
 #include <unistd.h>
 
 #include "cookie.h"
-#include "probe/load.h"
 #include "probe/x86_trap.h"
 #include "trace.skel.h"
+#include "util/bpf_load.h"
 #include "util/clock.h"
 #include "util/log.h"
 

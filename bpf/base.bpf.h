@@ -36,6 +36,13 @@ struct memo {
 	struct name name;
 };
 
+/* The contents of a str or bytes object. */
+struct span {
+	u64 address;
+	u64 bytes;
+	u32 char_size;
+};
+
 /* Sizes asked of the object allocator that no birth has claimed yet, latest first. */
 struct pending {
 	u64 sizes[PENDING_BLOCKS];
@@ -72,6 +79,7 @@ struct thread {
 	u64 window[(FRAME_WINDOW + MAX_FRAME_BYTES) / 8];
 	u64 fields[MAX_CODE_BYTES / 4];
 	u64 text[32];
+	struct span span;
 
 	struct event event;
 	struct raw_frame frames[MAX_FRAMES];
@@ -111,7 +119,8 @@ struct {
 
 /*
  * Larger functions are global, so that the verifier checks each once and loading is quick. The
- * price is that it takes their pointers to be possibly null.
+ * price is that it takes their pointers to be possibly null. Older kernels allow only eight nested
+ * calls, callbacks included, and 512 bytes of stack for them all.
  */
 #define GLOBAL __noinline
 

@@ -10,8 +10,7 @@
 
 #define MAX_NAMES 65536 /* the least used are forgotten, and sent again if need be */
 #define MAX_NAME_CHUNKS 2
-#define MAX_LINE_TABLE_CHUNKS 8192
-#define LONGEST_BUILTIN_NAME 48
+#define MAX_LINE_TABLE_CHUNKS 2048
 
 /* Bits of tp_flags. They are part of CPython's ABI. */
 #define TPFLAGS_INLINE_VALUES (1 << 2)
@@ -177,7 +176,7 @@ GLOBAL int identify_type(struct process_state *p, struct thread *t)
 	t->type_event.address = address;
 	for (u32 i = 0; i < ARRAY_SIZE(t->text); i++)
 		((volatile u64 *)t->type_event.name)[i] = t->text[i];
-	if (!send(p, t, &t->type_event, sizeof(t->type_event), false))
+	if (!send(p, &t->type_event, sizeof(t->type_event), false))
 		return false;
 	remember(p, address, &t->type);
 	return true;
@@ -192,22 +191,16 @@ static __always_inline bool identify_object(struct process_state *p, struct thre
 	return identify_type(p, t);
 }
 
-/* The contents of a str or bytes object. */
-struct span {
-	u64 address;
-	u64 bytes;
-	u32 char_size;
-};
-
-/* @object's first bytes are in t->text. */
-GLOBAL int locate_text(struct process_state *p, struct thread *t, u64 object, bool is_str,
-		       struct span *span)
+/* Fills t->span for the str or bytes @object, whose first bytes are in t->text. */
+GLOBAL int locate_text(struct process_state *p, struct thread *t, u64 object, bool is_str)
 {
+	struct span *span;
 	const struct py_layout *layout;
 	u32 state;
 
-	if (!p || !t || !span)
+	if (!p || !t)
 		return 0;
+	span = &t->span;
 	layout = &p->layout;
 	if (!is_str) {
 		*span = (struct span){ object + layout->bytes_data,
@@ -239,7 +232,6 @@ static __always_inline u64 code_part(const struct process_state *p, struct threa
 /* Stirs into t->code.stamp the length and as much of the part's contents as one read gives. */
 GLOBAL int stamp_code_part(struct process_state *p, struct thread *t, u32 part)
 {
-	struct span span = { 0 };
 	u64 object, start, end, stamp;
 
 	if (!p || !t)
@@ -247,10 +239,10 @@ GLOBAL int stamp_code_part(struct process_state *p, struct thread *t, u32 part)
 	object = code_part(p, t, part);
 	if (!read_text(t, object))
 		return false;
-	locate_text(p, t, object, part != CODE_LINE_TABLE, &span);
-	start = (span.address - object) / 8;
-	end = span.address - object + span.bytes;
-	stamp = stir(t->code.stamp, span.bytes);
+	locate_text(p, t, object, part != CODE_LINE_TABLE);
+	start = (t->span.address - object) / 8;
+	end = t->span.address - object + t->span.bytes;
+	stamp = stir(t->code.stamp, t->span.bytes);
 	for (u32 i = 0; i < ARRAY_SIZE(t->text) && start + i < ARRAY_SIZE(t->text); i++) {
 		u64 word = FIELD(u64, t->text, (start + i) * 8), left = end - (start + i) * 8;
 
@@ -264,36 +256,30 @@ GLOBAL int stamp_code_part(struct process_state *p, struct thread *t, u32 part)
 	return true;
 }
 
-struct transfer {
-	struct process_state *p;
-	struct thread *t;
-	struct span rest;
-	bool failed;
-};
-
-static long send_chunk(u32 round, struct transfer *transfer)
+/* Clears the span's address if it fails. */
+static long send_chunk(u32 round, struct context *context)
 {
-	struct code_event *event = (struct code_event *)transfer->t->code_event;
-	u64 length = at_most(transfer->rest.bytes, CODE_CHUNK);
+	struct code_event *event = (struct code_event *)context->t->code_event;
+	struct span *rest = &context->t->span;
+	u64 length = at_most(rest->bytes, CODE_CHUNK);
 
 	event->length = length;
 	event->last = event->part == CODE_LINE_TABLE &&
-		      (length == transfer->rest.bytes || round == MAX_LINE_TABLE_CHUNKS - 1);
-	if (!read_bytes(event->data, length, transfer->rest.address) ||
-	    !send(transfer->p, transfer->t, event, sizeof(*event) + length, false)) {
-		transfer->failed = true;
+		      (length == rest->bytes || round == MAX_LINE_TABLE_CHUNKS - 1);
+	if (!read_bytes(event->data, length, rest->address) ||
+	    !send(context->p, event, sizeof(*event) + length, false)) {
+		rest->address = 0;
 		return BREAK;
 	}
-	transfer->rest.address += length;
-	transfer->rest.bytes -= length;
-	return transfer->rest.bytes ? CONTINUE : BREAK;
+	rest->address += length;
+	rest->bytes -= length;
+	return rest->bytes ? CONTINUE : BREAK;
 }
 
 GLOBAL int send_code_part(struct process_state *p, struct thread *t, u32 part)
 {
-	struct transfer transfer = { p, t, { 0 }, false };
+	struct context context = { p, t };
 	struct code_event *event;
-	struct span span = { 0 };
 	u64 object;
 
 	if (!p || !t)
@@ -301,14 +287,13 @@ GLOBAL int send_code_part(struct process_state *p, struct thread *t, u32 part)
 	object = code_part(p, t, part);
 	if (!read_text(t, object))
 		return false;
-	locate_text(p, t, object, part != CODE_LINE_TABLE, &span);
+	locate_text(p, t, object, part != CODE_LINE_TABLE);
 	event = (struct code_event *)t->code_event;
 	event->part = part;
-	event->char_size = span.char_size;
-	transfer.rest = span;
+	event->char_size = t->span.char_size;
 	bpf_loop(part == CODE_LINE_TABLE ? MAX_LINE_TABLE_CHUNKS : MAX_NAME_CHUNKS, send_chunk,
-		 &transfer, 0);
-	return !transfer.failed;
+		 &context, 0);
+	return t->span.address != 0;
 }
 
 /* From 3.12 every code object has a version number of its own, which spares reading its parts. */

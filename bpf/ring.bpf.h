@@ -6,45 +6,46 @@
 
 /* User space also drains on a timer, so most records need wake nobody. */
 #define WAKEUP_BYTES (RING_BYTES / 16)
+#define CROWDED_BYTES (RING_BYTES / 4 * 3)
 #define RECORD_OVERHEAD 16
+
+static __always_inline u64 ring_backlog(void)
+{
+	return bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA);
+}
 
 static long check_room(u32 round, struct patience *patience)
 {
 	(void)round;
-	return bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > RING_BYTES / 2 &&
-			       keep_waiting(patience)
-		       ? CONTINUE
-		       : BREAK;
+	return ring_backlog() > RING_BYTES / 2 && keep_waiting(patience) ? CONTINUE : BREAK;
 }
 
-GLOBAL int wait_for_room(struct process_state *p, struct thread *t)
+/* Call before a hit is handled, while the ring still has room for all that one hit can send. */
+GLOBAL int wait_for_room(struct process_state *p)
 {
 	struct patience patience = start_waiting();
-	u64 waited;
 
-	if (!p || !t || !p->may_stall || p->stalled)
-		return false;
+	if (!p)
+		return 0;
 	bpf_loop(MOST_LOOPS, check_room, &patience, 0);
-	waited = bpf_ktime_get_ns() - patience.start;
-	t->waited_ns += waited;
-	__sync_fetch_and_add(&p->stall_ns, waited);
-	return true;
+	p->reader_stuck = ring_backlog() > CROWDED_BYTES;
+	p->must_wait = false;
+	__sync_fetch_and_add(&p->stall_ns, bpf_ktime_get_ns() - patience.start);
+	return 0;
 }
 
-static __always_inline bool send(struct process_state *p, struct thread *t, void *record, u64 size,
-				 bool urgent)
+static __always_inline bool send(struct process_state *p, void *record, u64 size, bool urgent)
 {
-	u64 to_wakeup = WAKEUP_BYTES - bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA);
-	u64 flags = urgent || to_wakeup <= size + RECORD_OVERHEAD ? BPF_RB_FORCE_WAKEUP
-								  : BPF_RB_NO_WAKEUP;
-	bool sent = !bpf_ringbuf_output(&ring, record, size, flags) ||
-		    (wait_for_room(p, t) &&
-		     !bpf_ringbuf_output(&ring, record, size, BPF_RB_FORCE_WAKEUP));
+	u64 backlog = ring_backlog();
+	bool wake = urgent || WAKEUP_BYTES - backlog <= size + RECORD_OVERHEAD;
 
-	p->stalled = !sent;
-	if (!sent)
-		lose(p, LOSS_RING_FULL);
-	return sent;
+	if (backlog <= CROWDED_BYTES)
+		p->reader_stuck = false;
+	else if (p->may_stall && !p->reader_stuck)
+		p->must_wait = true;
+	if (bpf_ringbuf_output(&ring, record, size, wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP))
+		return lose(p, LOSS_RING_FULL);
+	return true;
 }
 
 static __always_inline struct event *new_event(const struct process_state *p, struct thread *t,
@@ -67,7 +68,7 @@ GLOBAL int send_event(struct process_state *p, struct thread *t)
 	if (!p || !t)
 		return false;
 	t->event.time = bpf_ktime_get_ns();
-	return send(p, t, &t->event,
+	return send(p, &t->event,
 		    sizeof(t->event) +
 			    at_most(t->event.depth, MAX_FRAMES) * sizeof(struct raw_frame),
 		    t->event.kind == EVENT_SHUTDOWN);

@@ -92,7 +92,8 @@ struct process_state {
 	/* Kept by BPF. */
 	bool has_ids;
 	bool reading_missed; /* shutdown went on without the last reading */
-	bool stalled;	     /* user space did not answer the last wait */
+	bool must_wait;	     /* the ring is nearly full */
+	bool reader_stuck;   /* and waiting did not help */
 	u32 name_epoch; /* counts the code objects and types that gave their address to another */
 	u64 clock;
 	u64 hits;

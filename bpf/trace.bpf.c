@@ -17,13 +17,11 @@ static __always_inline u64 evaluate(const struct thread *t, u32 form, u32 reg, s
 	return form == OPERAND_REGISTER ? value : (u64)offset;
 }
 
-GLOBAL int dispatch(struct process_state *p, struct thread *t, u64 bits)
+static __always_inline int dispatch(struct process_state *p, struct thread *t, u64 bits)
 {
 	union cookie cookie = { bits };
 	u64 first, second;
 
-	if (!p || !t)
-		return 0;
 	first = evaluate(t, cookie.first_form, cookie.first_reg, cookie.first_offset);
 	second = evaluate(t, cookie.second_form, cookie.second_reg, cookie.second_offset);
 	switch (cookie.kind) {
@@ -60,6 +58,8 @@ int on_site(struct pt_regs *regs)
 
 	if (!p)
 		return 0;
+	if (p->must_wait)
+		wait_for_room(p);
 	stands_for = p->sees_all_births ? TIMED_ONE_IN : 1;
 	if (__sync_fetch_and_add(&p->hits, 1) % stands_for == 0)
 		start = bpf_ktime_get_ns();

@@ -65,12 +65,11 @@ static void on_time_up(void *session)
 static void on_signal(void *ctx)
 {
 	struct session *session = ctx;
-	struct signalfd_siginfo signal;
+	struct signalfd_siginfo signal = { 0 };
 
 	if (read(session->signal_fd, &signal, sizeof(signal)) != sizeof(signal))
 		return;
-	if (signal.ssi_code != SI_KERNEL)
-		session->signal_to_pass = (int)signal.ssi_signo;
+	session->signal_to_pass = signal.ssi_code == SI_KERNEL ? 0 : (int)signal.ssi_signo;
 	session__stop(session);
 }
 

@@ -11,7 +11,7 @@
 
 #define PAGE_SIZE 4096
 #define FRAME_WINDOW 1024
-#define MEMO_SLOTS 128
+#define MEMO_SLOTS 64
 #define PENDING_BLOCKS 4
 #define REGISTERS 16
 
@@ -41,6 +41,17 @@ struct span {
 	u64 address;
 	u64 bytes;
 	u32 char_size;
+};
+
+struct dict_search {
+	u64 name;
+	u64 indices;
+	u64 mask;
+	u64 width;	/* of an index */
+	u64 entry_size; /* an entry ends with its key and value */
+	u64 at;
+	u64 perturb;
+	u64 value;
 };
 
 /* Sizes asked of the object allocator that no birth has claimed yet, latest first. */
@@ -80,6 +91,7 @@ struct thread {
 	u64 fields[MAX_CODE_BYTES / 4];
 	u64 text[32];
 	struct span span;
+	struct dict_search search;
 
 	struct event event;
 	struct raw_frame frames[MAX_FRAMES];
@@ -88,6 +100,8 @@ struct thread {
 		u8 code_event[sizeof(struct code_event) + CODE_CHUNK];
 	};
 };
+
+_Static_assert(sizeof(struct thread) <= 8000, "the kernel gives a probe no more than two pages");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);

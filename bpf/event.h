@@ -102,7 +102,7 @@ enum code_part {
 	CODE_LINE_TABLE,
 };
 
-#define CODE_CHUNK 2048
+#define CODE_CHUNK 512
 
 /* A code object is announced in chunks, each part in order, before any frame refers to it. */
 struct code_event {

@@ -136,11 +136,11 @@ static __always_inline u64 look_back(struct process_state *p, const struct threa
 	return old.object;
 }
 
-GLOBAL int exact_birth(struct process_state *p, struct thread *t, u64 object)
+static __always_inline int exact_birth(struct process_state *p, struct thread *t, u64 object)
 {
 	struct hit hit = { .object = object };
 
-	if (!p || !t || !identify_object(p, t, object))
+	if (!identify_object(p, t, object))
 		return 0;
 	hit.weight = p->counts_births;
 	if (is_resize(t)) {
@@ -160,11 +160,11 @@ GLOBAL int exact_birth(struct process_state *p, struct thread *t, u64 object)
 	return handle_birth(p, t, &hit);
 }
 
-GLOBAL int exact_death(struct process_state *p, struct thread *t, u64 object)
+static __always_inline int exact_death(struct process_state *p, struct thread *t, u64 object)
 {
 	struct hit hit = { .object = object, .weight = 1 };
 
-	if (!p || !t || !identify_object(p, t, object))
+	if (!identify_object(p, t, object))
 		return 0;
 	/* From 3.13.2 a resize is announced as the death of an object that still has its count. */
 	if (t->type.traits & (TYPE_STR | TYPE_BYTES | TYPE_TUPLE) &&

@@ -9,8 +9,8 @@
 #include "ring.bpf.h"
 
 #define MAX_NAMES 65536 /* the least used are forgotten, and sent again if need be */
-#define MAX_NAME_CHUNKS 2
-#define MAX_LINE_TABLE_CHUNKS 2048
+#define MAX_NAME_CHUNKS 8
+#define MAX_LINE_TABLE_CHUNKS 8192
 
 /* Bits of tp_flags. They are part of CPython's ABI. */
 #define TPFLAGS_INLINE_VALUES (1 << 2)

@@ -10,20 +10,10 @@
 #define DICT_INDEX_EMPTY (-1)
 #define KEYS_KIND_GENERAL 0
 
-struct dict_search {
-	u64 name;
-	u64 indices;
-	u64 mask;
-	u64 width;	/* of an index */
-	u64 entry_size; /* an entry ends with its key and value */
-	u64 at;
-	u64 perturb;
-	u64 value;
-};
-
 /* Names in code and in namespaces are interned, so identity is enough. */
-static long probe_dict(u32 round, struct dict_search *search)
+static long probe_dict(u32 round, struct context *context)
 {
+	struct dict_search *search = &context->t->search;
 	u64 entries = search->indices + (search->mask + 1) * search->width, pair[2];
 	u32 unused_bits = 32 - 8 * search->width;
 	s32 index;
@@ -45,11 +35,13 @@ static long probe_dict(u32 round, struct dict_search *search)
 	return CONTINUE;
 }
 
-static __always_inline u64 look_up(const struct py_layout *layout, u64 dict, u64 name)
+static __always_inline u64 look_up(struct process_state *p, struct thread *t, u64 dict, u64 name)
 {
+	const struct py_layout *layout = &p->layout;
+	struct dict_search *search = &t->search;
+	struct context context = { p, t };
 	u64 keys = read_pointer(dict + layout->dict_keys), size;
 	u8 log2_size = 0, kind = KEYS_KIND_GENERAL;
-	struct dict_search search;
 
 	if (layout->keys_log2_size == ABSENT) {
 		size = read_pointer(keys + layout->keys_size);
@@ -58,19 +50,15 @@ static __always_inline u64 look_up(const struct py_layout *layout, u64 dict, u64
 		read_value(&kind, keys + layout->keys_kind);
 		size = 1ULL << (log2_size & 31);
 	}
-	search = (struct dict_search){
-		.name = name,
-		.indices = keys + layout->keys_indices,
-		.mask = size - 1,
-		.width = size <= 0x80	  ? 1
-			 : size <= 0x8000 ? 2
-					  : 4,
-		.entry_size = kind == KEYS_KIND_GENERAL ? 24 : 16,
-		.at = read_pointer(name + layout->str_hash),
-	};
-	search.perturb = search.at;
-	bpf_loop(MAX_DICT_PROBES, probe_dict, &search, 0);
-	return search.value;
+	search->name = name;
+	search->indices = keys + layout->keys_indices;
+	search->mask = size - 1;
+	search->width = size <= 0x80 ? 1 : size <= 0x8000 ? 2 : 4;
+	search->entry_size = kind == KEYS_KIND_GENERAL ? 24 : 16;
+	search->at = search->perturb = read_pointer(name + layout->str_hash);
+	search->value = 0;
+	bpf_loop(MAX_DICT_PROBES, probe_dict, &context, 0);
+	return search->value;
 }
 
 /* Whether the variable that this instruction of the top frame stores to holds @object. */
@@ -89,7 +77,7 @@ GLOBAL int stores_over(struct process_state *p, struct thread *t, u32 role, u32 
 		value = read_pointer(t->top_frame + (role == OPCODE_STORE_NAME
 							     ? layout->frame_locals
 							     : layout->frame_globals));
-		return look_up(layout, value, name) == object;
+		return look_up(p, t, value, name) == object;
 	}
 	if (role == OPCODE_STORE_FAST_PAIR)
 		index >>= 4;

@@ -6,6 +6,7 @@ const struct command commands[] = {
 	{
 		.name = "top",
 		.bit = CMD_TOP,
+		.run = cmd_top,
 		.synopsis = "TARGET",
 		.summary = "live churn, freelist hits and id reuse, by line or type",
 		.description = "Shows which lines make the most objects, how briefly those live, how many stay alive and how often a freelist serves them. It samples, unless --exact is given.",
@@ -18,6 +19,7 @@ const struct command commands[] = {
 	{
 		.name = "ids",
 		.bit = CMD_IDS,
+		.run = cmd_ids,
 		.synopsis = "TARGET",
 		.summary = "each id collision as it happens, then totals by line",
 		.description = "Reports each time that id() returns the number of a dead object while the program still holds that number from before. It never samples.",
@@ -30,6 +32,7 @@ const struct command commands[] = {
 	{
 		.name = "trace",
 		.bit = CMD_TRACE,
+		.run = cmd_trace,
 		.synopsis = "TARGET",
 		.summary = "the event stream: births, deaths and id() calls",
 		.description = "Prints every event with its type and line. It is always exact, so it slows the target.",

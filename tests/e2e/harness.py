@@ -196,3 +196,23 @@ def run(*command, status=0, timeout=TIMEOUT, **options):
 
 def objsnoop(*arguments, **options):
     return run(OBJSNOOP, *arguments, **options)
+
+
+def check_books(summary):
+    """Nothing was lost, born = died + alive on every row, and the groupings add up alike."""
+    assert summary["exact"], summary["losses"]
+    assert summary["lost"] == 0
+    for rows in summary["sites"], summary["app_sites"], summary["types"]:
+        for row in rows:
+            assert row["born"] == row["died"] + row["alive"], row
+            assert 0 <= row["temporary"] <= row["died"] <= row["born"], row
+            assert 0 <= row["freelist_hits"] <= row["born"], row
+        for field in "born", "died", "alive", "bytes":
+            assert total(rows, field) == summary[field], field
+
+
+def count_exactly(*arguments, **options):
+    """Runs top --exact --json with only its summary, and checks that summary's books."""
+    result = objsnoop("top", "--exact", "--json", "-i", "1h", *arguments, **options)
+    check_books(result.summary)
+    return result

@@ -1,0 +1,246 @@
+# SPDX-License-Identifier: BSD-2-Clause
+"""Exact tracing from start to end: attaching, launching, stopping and refusing."""
+
+import os
+import pwd
+import shutil
+import signal
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+from harness import (
+    OBJSNOOP,
+    check_books,
+    count_exactly,
+    objsnoop,
+    run,
+    select,
+    total,
+    wait_until,
+)
+
+ON_DEMAND = """
+    import sys
+    class Order: pass
+    kept = []
+    print("ready")
+    for line in sys.stdin:
+        for n in range(int(line)):
+            order = Order()
+            if n % 10 == 0:
+                kept.append(order)
+        del order
+        print("done")
+"""
+ONE_LINE = "class Order: pass\nkept = [Order() for _ in range(100)]\n"
+
+
+def orders(summary):
+    (row,) = select(summary["types"], type="Order")
+    return row["born"], row["died"], row["alive"]
+
+
+def changed_code_bytes(pid):
+    """How many bytes of a process's code differ from its files. A probe is one."""
+    changed = 0
+    with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
+        for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
+            span, modes, offset, _, _, *path = line.split(maxsplit=5)
+            if "x" in modes and path and os.path.isfile(path[0]):
+                start, end = (int(address, 16) for address in span.split("-"))
+                with open(path[0], "rb") as file:
+                    original = os.pread(file.fileno(), end - start, int(offset, 16))
+                loaded = os.pread(memory.fileno(), len(original), start)
+                if loaded != original:
+                    changed += sum(a != b for a, b in zip(loaded, original))
+    return changed
+
+
+@pytest.fixture
+def attached(script, target, spawn):
+    """Starts a program that waits for work, and traces it. Returns both processes."""
+
+    def start(python, *flags):
+        app = target(python, script(ON_DEMAND))
+        snoop = spawn(OBJSNOOP, "top", "--exact", "--json", "-i", "50ms", "-p", app.pid, *flags)
+        snoop.wait_for(lambda: snoop.records)
+        return app, snoop
+
+    return start
+
+
+def test_attach_to_an_unprepared_process(python, attached):
+    app, snoop = attached(python)
+    assert "slow" in snoop.stderr
+    app.send(5000)
+    app.wait_for("done")
+    snoop.wait_for(lambda: any(select(r["types"], type="Order") for r in snoop.records))
+    summary = snoop.interrupt().summary
+    check_books(summary)
+    assert orders(summary) == (5000, 4500, 500)
+    assert summary["pids"] == [app.pid]
+    assert changed_code_bytes(app.pid) == 0
+    app.send(1)
+    assert app.finish().stdout.count("done") == 2
+
+
+def test_two_tracers_at_once(one_python, attached, spawn):
+    app, first = attached(one_python)
+    second = spawn(OBJSNOOP, "top", "--exact", "--json", "-i", "50ms", "-p", app.pid)
+    second.wait_for(lambda: second.records)
+    app.send(1000)
+    app.wait_for("done")
+    assert orders(first.interrupt().summary) == (1000, 900, 100)
+    app.send(1000)
+    app.wait_for("done", count=2)
+    assert orders(second.interrupt().summary) == (2000, 1800, 200)
+
+
+@pytest.mark.parametrize("ending", ["SIGINT", "SIGTERM", "SIGHUP", "SIGKILL"])
+def test_no_probe_is_left_after_a_signal(some_python, attached, ending):
+    app, snoop = attached(some_python)
+    app.send(100)
+    app.wait_for("done")
+    assert changed_code_bytes(app.pid) > 100
+    snoop.signal(signal.Signals[ending])
+    if ending == "SIGKILL":
+        wait_until(lambda: changed_code_bytes(app.pid) == 0, "the kernel to take the probes out")
+    else:
+        assert orders(snoop.finish().summary) == (100, 90, 10)
+        assert changed_code_bytes(app.pid) == 0
+    app.send(1)
+    app.finish()
+
+
+@pytest.mark.parametrize("command", ["top", "trace"])
+def test_a_closed_pipe_ends_tracing(one_python, script, target, spawn, command):
+    app = target(one_python, script(ON_DEMAND))
+    snoop = spawn(OBJSNOOP, command, "--exact", "-p", app.pid, stdout=subprocess.PIPE)
+    wait_until(lambda: changed_code_bytes(app.pid))
+    snoop.popen.stdout.close()
+    snoop.wait_for(lambda: app.send(10) or not snoop.running)
+    snoop.finish()
+    assert changed_code_bytes(app.pid) == 0
+    app.finish()
+
+
+def test_the_targets_death_gives_the_summary(some_python, attached):
+    app, snoop = attached(some_python)
+    app.send(1000)
+    app.wait_for("done")
+    app.signal(signal.SIGKILL)
+    born, died, alive = orders(snoop.finish().summary)
+    assert (born, died + alive) == (1000, 1000)
+
+
+def test_alive_is_read_as_an_attached_process_shuts_down(some_python, attached):
+    app, snoop = attached(some_python)
+    app.send(1000)
+    app.finish()
+    assert orders(snoop.finish().summary) == (1000, 900, 100)
+
+
+def test_a_launched_program_outlasts_the_duration(one_python, script, spawn):
+    app = script(ON_DEMAND + "    sys.exit(7)")
+    snoop = spawn(OBJSNOOP, "top", "--exact", "--json", "-d", "200ms", "--", one_python, app)
+    snoop.wait_for('"summary"')
+    snoop.send(1)
+    assert "done" in snoop.finish(status=7).stderr
+
+
+def test_a_full_ring_is_said(one_python, attached):
+    app, snoop = attached(one_python)
+    snoop.signal(signal.SIGSTOP)
+    app.send(500_000)
+    app.wait_for("done")
+    snoop.signal(signal.SIGCONT)
+    summary = snoop.interrupt().summary
+    assert not summary["exact"]
+    assert summary["lost"] >= 500_000 - orders(summary)[0] > 0
+
+
+@pytest.mark.parametrize("wrapper", ["env", "sh", "sh and more", "shim", "console script", "execv"])
+def test_wrappers(some_python, script, wrapper):
+    app = script(ONE_LINE)
+    shim = script(f'#!/bin/bash\nversion=$(echo 3)\nexec {some_python} "$@"\n', "python")
+    console_script = script(f"#!{some_python}\n{ONE_LINE}", "tool")
+    for path in shim, console_script:
+        path.chmod(0o755)
+    command = {
+        "env": ["env", "A=1", some_python, app],
+        "sh": ["sh", "-c", f"{some_python} {app}"],
+        "sh and more": ["sh", "-c", f"/bin/true; {some_python} {app}; /bin/true"],
+        "shim": [shim, app],
+        "console script": [console_script],
+        "execv": [some_python, "-c", f"import os; os.execl('{some_python}', 'python', '{app}')"],
+    }[wrapper]
+    assert orders(count_exactly("--", *command).summary) == (100, 0, 100)
+
+
+@pytest.mark.parametrize(
+    ("code", "status"),
+    [("raise SystemExit(42)", 42), ("1 / 0", 1), ("import os; os.kill(os.getpid(), 9)", 137)],
+)
+def test_the_programs_status_is_passed_on(one_python, code, status):
+    result = objsnoop("top", "--exact", "--json", "--", one_python, "-c", code, status=status)
+    assert total(result.summary["types"], "born") > 1000
+
+
+@pytest.fixture
+def home():
+    """A directory that belongs to nobody. tmp_path is out of that user's reach."""
+    with tempfile.TemporaryDirectory() as path:
+        shutil.chown(path, "nobody")
+        yield Path(path)
+
+
+def test_under_sudo_the_program_and_the_files_are_the_users(one_python, home):
+    user = pwd.getpwnam("nobody")
+    env = {"SUDO_UID": user.pw_uid, "SUDO_GID": user.pw_gid, "SUDO_USER": user.pw_name}
+    code = "import os; print(*os.getresuid(), *os.getresgid(), 0 in os.getgroups())"
+    output = home / "out.json"
+    result = objsnoop(
+        "top", "--exact", "-o", output, "--", one_python, "-c", code, env=env, cwd=home
+    )
+    assert result.stdout.split() == [str(user.pw_uid)] * 3 + [str(user.pw_gid)] * 3 + ["False"]
+    assert output.stat().st_uid == user.pw_uid
+    assert output.stat().st_size > 0
+
+
+def refusal(result):
+    (line,) = result.stderr.splitlines()
+    assert not result.stdout
+    return line
+
+
+@pytest.mark.parametrize("command", ["top", "ids", "trace"])
+def test_bad_targets_get_one_line(command, target):
+    def refused(*arguments):
+        return refusal(objsnoop(command, "--exact", *arguments, status=1))
+
+    beyond_any_pid = 2**22 + 1
+    assert "no such process" in refused("-p", beyond_any_pid)
+    assert "not found" in refused("--", "./no-such-program")
+    shell = target("sh", "-c", "echo ready; read line; true")
+    assert "not running CPython" in refused("-p", shell.pid)
+    assert changed_code_bytes(shell.pid) == 0
+    shell.finish()
+
+
+def test_a_command_that_runs_no_python_is_said():
+    assert "Python" in objsnoop("top", "--exact", "--", "true", status=None).stderr
+
+
+def test_an_unwritable_output_stops_before_the_launch(one_python, tmp_path):
+    code = "open('ran', 'w')"
+    arguments = "top", "--exact", "-o", "missing/out", "--", one_python, "-c", code
+    assert "missing/out" in refusal(objsnoop(*arguments, cwd=tmp_path, status=1))
+    assert not (tmp_path / "ran").exists()
+
+
+def test_without_privileges_the_fix_is_named(one_python, home):
+    binary = shutil.copy(OBJSNOOP, home)
+    command = binary, "top", "--exact", "--", one_python, "-c", "print('ran')"
+    assert "sudo" in refusal(run(*command, user="nobody", cwd=home, status=1))

@@ -13,7 +13,8 @@ import functools
 import gc
 import opcode
 import sys
-from collections.abc import Iterator
+import sysconfig
+from collections.abc import Callable, Iterator
 
 WORD = ctypes.sizeof(ctypes.c_void_p)
 HEADER = object.__basicsize__
@@ -40,6 +41,7 @@ def dict_keys(keys_offset: int) -> Facts:
     entries = offset_of(hash(next(iter(table))), keys, 16 * WORD)
     indices = entries - slots
     yield "keys_indices", indices
+    yield "keys_refcount", offset_of(1, keys, indices)
     yield "keys_size", offset_of(slots, keys, indices)
     yield "keys_entry_count", offset_of(used, keys, indices)
     yield "keys_usable", offset_of(slots * 2 // 3 - used, keys, indices)
@@ -90,6 +92,42 @@ def lru_cache() -> Facts:
     yield "lru_link_result", field_holding(cache[key], id(result))
 
 
+def pool() -> Facts:
+    """The header of a pymalloc pool, from full pools of two size classes."""
+    page, alignment, sizes = 4096, 16, (208, 400)
+    kept = [[bytes(size - bytes.__basicsize__) for _ in range(2000)] for size in sizes]
+    addresses = [{id(item) for item in items[1000:]} for items in kept]
+    # A pool's first block is the one whose neighbour below is not a block.
+    firsts = [
+        sorted((at for at in found if at - size not in found), key=lambda at: at % page)
+        for found, size in zip(addresses, sizes)
+    ]
+    overhead = collections.Counter(at % page for at in firsts[0]).most_common(1)[0][0]
+    pools = [next(at for at in found if at % page == overhead) - overhead for found in firsts]
+    yield "pool_header", overhead
+
+    def field(holds: Callable[[int, int], bool]) -> int:
+        (offset,) = (
+            at
+            for at in range(0, overhead, 4)
+            if all(
+                holds(ctypes.c_uint.from_address(start + at).value, size)
+                for start, size in zip(pools, sizes)
+            )
+        )
+        return offset
+
+    yield "pool_size_class", field(lambda value, size: value == size // alignment - 1)
+    yield "pool_last_offset", field(lambda value, size: (value + size) % page == 0)
+    yield "pool_next_offset", field(
+        lambda value, size: page // 2 < value <= 4 * page and (value - overhead) % size == 0
+        and (value + size) % page != 0
+    )
+    freed = pools[0] + overhead
+    kept[0][[id(item) for item in kept[0]].index(freed)] = b""
+    yield "pool_free_list", offset_of(freed, pools[0], overhead)
+
+
 def opcodes() -> Iterator[tuple[int, str, int]]:
     plain_names = getattr(dis, "deoptmap", {})
     caches = getattr(opcode, "_inline_cache_entries", {})
@@ -109,6 +147,8 @@ def main() -> None:
     facts = [*deque(), *lru_cache()]
     if sys.version_info < (3, 11):
         facts += dict_keys(int(sys.argv[1]))
+    if not sysconfig.get_config_var("Py_GIL_DISABLED"):
+        facts += pool()
     for name, value in facts:
         print("field", name, value)
     for number, name, caches in opcodes():

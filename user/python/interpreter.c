@@ -114,8 +114,15 @@ static int identify(struct interpreter *interpreter)
 	build.published = symbol_bytes(binary, "_PyRuntime", PUBLISHED_SIZE);
 	build.published_size = build.published ? PUBLISHED_SIZE : 0;
 	err = layouts__get(&build, &interpreter->layout, &interpreter->shapes);
+	if (err == -EPROTO)
+		return refuse_version(interpreter, "a modified build of ");
+	if (err && build.minor >= OLDEST_MINOR && build.minor <= NEWEST_MINOR)
+		return log_fail(
+			err,
+			"process %d runs free-threaded CPython %s, whose layout objsnoop does not have; use a build with the GIL",
+			process__pid(interpreter->process), interpreter->version);
 	if (err)
-		return refuse_version(interpreter, err == -EPROTO ? "a modified build of " : "");
+		return refuse_version(interpreter, "");
 
 	interpreter->debug = build.debug;
 	interpreter->opcodes = layouts__opcodes(build.minor);

@@ -137,6 +137,7 @@ FIELD(shapes.set_table,                    40,   40,   40,   40,   40,   56,   4
 FIELD(shapes.set_small_table,              64,   64,   64,   64,   64,   80,   64,   80,   64)
 FIELD(shapes.dict_used,                    16,   16,   16,   16,   16,   32,   16,   32,   16)
 FIELD(shapes.dict_values,                  40,   40,   40,   40,   40,   56,   40,   56,   40)
+FIELD(shapes.keys_refcount,                 0,    0,    0,    0,    0,    0,    0,    0,    0)
 FIELD(shapes.keys_usable,                  24,   24,   16,   16,   16,   16,   16,   16,   16)
 FIELD(shapes.keys_kind_general,            -1,   -1,    0,    0,    0,    0,    0,    0,    0)
 FIELD(shapes.values_items,                  0,    0,    0,    0,    8,    8,    8,    8,    8)
@@ -166,6 +167,11 @@ FIELD(shapes.lru_function,                 88,   88,   88,   88,   88,  104,   8
 FIELD(shapes.lru_cache,                    72,   72,   72,   72,   72,   88,   72,   88,   72)
 FIELD(shapes.lru_link_key,                 40,   40,   40,   40,   40,   56,   40,   56,   40)
 FIELD(shapes.lru_link_result,              48,   48,   48,   48,   48,   64,   48,   64,   48)
+FIELD(shapes.pool_header,                  48,   48,   48,   48,   48,   -1,   48,   -1,   48)
+FIELD(shapes.pool_free_list,                8,    8,    8,    8,    8,   -1,    8,   -1,    8)
+FIELD(shapes.pool_size_class,              36,   36,   36,   36,   36,   -1,   36,   -1,   36)
+FIELD(shapes.pool_next_offset,             40,   40,   40,   40,   40,   -1,   40,   -1,   40)
+FIELD(shapes.pool_last_offset,             44,   44,   44,   44,   44,   -1,   44,   -1,   44)
 
 
 PUBLISHED(layout.free_threaded,            -1,   -1,   -1,   -1,   16,   16,   16,   16,   16)

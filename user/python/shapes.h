@@ -91,6 +91,7 @@ struct py_shapes {
 
 	s32 dict_used;
 	s32 dict_values;
+	s32 keys_refcount;
 	s32 keys_usable;
 	s32 keys_kind_general;
 	s32 values_items;
@@ -122,4 +123,10 @@ struct py_shapes {
 	s32 lru_cache;
 	s32 lru_link_key;
 	s32 lru_link_result;
+
+	s32 pool_header; /* pool_*: of pymalloc */
+	s32 pool_free_list;
+	s32 pool_size_class;
+	s32 pool_next_offset;
+	s32 pool_last_offset;
 };

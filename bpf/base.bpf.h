@@ -66,6 +66,7 @@ struct thread {
 	u64 thread_state_slot;
 	u64 registers[REGISTERS];
 	u64 waited_ns;
+	u64 allocator_left_ns;
 
 	struct pending pending;
 	struct pending interrupted; /* by a collection that started before the birth */

@@ -99,6 +99,8 @@ struct process_state {
 	u64 hits;
 	u64 handler_ns; /* estimated from some of the hits */
 	u64 stall_ns;
+	u64 timed_traps;
+	u64 timed_trap_ns;
 	u64 losses[LOSS_COUNT];
 	struct recent_birth recent[RECENT_BIRTHS];
 };

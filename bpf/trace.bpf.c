@@ -1,10 +1,8 @@
 /* SPDX-License-Identifier: (BSD-2-Clause OR GPL-2.0-only) */
 /* The program behind every uprobe. The cookie says whose probe it is and what the site means. */
 #include "cookie.h"
+#include "cost.bpf.h"
 #include "exact.bpf.h"
-
-/* Timing every hit of exact mode would cost more than it is worth. A prime keeps out of step. */
-#define TIMED_ONE_IN 61
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
@@ -53,24 +51,19 @@ int on_site(struct pt_regs *regs)
 {
 	union cookie cookie = { bpf_get_attach_cookie(regs) };
 	struct process_state *p = cookie.kind == SITE_IDLE ? NULL : active_process(cookie.slot);
-	u64 stands_for, start = 0;
 	struct thread *t;
+	u64 start;
 
 	if (!p)
 		return 0;
 	if (p->must_wait)
 		wait_for_room(p);
-	stands_for = p->sees_all_births ? TIMED_ONE_IN : 1;
-	if (__sync_fetch_and_add(&p->hits, 1) % stands_for == 0)
-		start = bpf_ktime_get_ns();
 	t = current_thread(p);
 	if (!t)
 		return 0;
-	t->waited_ns = 0;
+	start = start_timing(p, t);
 	save_registers(t, regs);
 	dispatch(p, t, cookie.bits);
-	if (start)
-		__sync_fetch_and_add(&p->handler_ns,
-				     (bpf_ktime_get_ns() - start - t->waited_ns) * stands_for);
+	stop_timing(p, t, start, cookie.kind == SITE_MALLOC);
 	return 0;
 }

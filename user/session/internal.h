@@ -13,7 +13,8 @@
 /* Counters that only grow, as they stood when they were last read. */
 struct meter {
 	u64 cpu_ns;
-	u64 probe_ns;
+	u64 hits;
+	u64 handler_ns;
 	u64 losses[LOSS_COUNT];
 };
 

@@ -8,6 +8,7 @@
 
 #define SWEEP_SHARE 0.1 /* of our own time */
 #define LEAST_SWEEP_NS (NS_PER_SECOND / 100)
+#define ENOUGH_TIMED_TRAPS 32
 #define BUDGET_WINDOW_CPU_NS (NS_PER_SECOND / 4)
 
 struct process_info *interval__process(struct tracee *tracee)
@@ -25,10 +26,8 @@ struct process_info *interval__process(struct tracee *tracee)
 static struct meter read_meter(struct tracee *tracee)
 {
 	const struct process_state *state = tracee->state;
-	struct meter meter = {
-		.probe_ns = state->hits * tracer__trap_ns(tracee->session->tracer) +
-			    state->handler_ns + state->stall_ns,
-	};
+	struct meter meter = { .hits = state->hits,
+			       .handler_ns = state->handler_ns + state->stall_ns };
 	struct usage usage;
 
 	/* What a process uses once we have let it go is none of ours. */
@@ -42,10 +41,21 @@ static struct meter read_meter(struct tracee *tracee)
 	return meter;
 }
 
+/* A trap costs more in the target than on ourselves, at rest and with warm caches. */
+static u64 trap_ns(const struct tracee *tracee)
+{
+	u64 timed = tracee->state->timed_traps;
+
+	return timed >= ENOUGH_TIMED_TRAPS ? tracee->state->timed_trap_ns / timed
+					   : tracer__trap_ns(tracee->session->tracer);
+}
+
 void interval__meter(struct tracee *tracee)
 {
 	struct process_info *process = interval__process(tracee);
 	struct meter now = read_meter(tracee), *before = &tracee->reported;
+	u64 probe_ns =
+		(now.hits - before->hits) * trap_ns(tracee) + now.handler_ns - before->handler_ns;
 	struct session *session = tracee->session;
 
 	if (!process)
@@ -53,11 +63,11 @@ void interval__meter(struct tracee *tracee)
 	process->running = tracee->state->active;
 	process->rss = tracee->usage.rss;
 	process->cpu_ns += now.cpu_ns - before->cpu_ns;
-	process->probe_ns += now.probe_ns - before->probe_ns;
+	process->probe_ns += probe_ns;
 	for (int i = 0; i < LOSS_COUNT; i++)
 		process->losses[i] += now.losses[i] - before->losses[i];
 	session->budget_cpu_ns += now.cpu_ns - before->cpu_ns;
-	session->budget_probe_ns += now.probe_ns - before->probe_ns;
+	session->budget_probe_ns += probe_ns;
 	*before = now;
 }
 

@@ -69,8 +69,9 @@ static __always_inline void forget_name(struct process_state *p, u64 address)
 static __always_inline void remember(struct process_state *p, u64 address, const struct name *name)
 {
 	struct address_key key = key_of(p, address);
+	struct name copy = *name; /* Linux 6.1 takes no value from a global function's argument */
 
-	bpf_map_update_elem(&names, &key, name, BPF_ANY);
+	bpf_map_update_elem(&names, &key, &copy, BPF_ANY);
 	/* User space drops the address's last name, so no memo may go on using it. */
 	__sync_fetch_and_add(&p->name_epoch, 1);
 }

@@ -72,6 +72,7 @@ struct session {
 	pid_t command;
 	int command_status;
 	bool command_finished;
+	u64 missed;
 	u64 start_ns;
 	u64 interval_start_ns;
 	u64 budget_cpu_ns;
@@ -112,6 +113,8 @@ void tracees__free(struct session *session);
 
 /* processes.c */
 int processes__start(struct session *session);
+/* Enters the children that came and went unseen as gaps. */
+void processes__count_missed(struct session *session);
 bool processes__left(const struct session *session);
 void processes__end(struct session *session);
 

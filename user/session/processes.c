@@ -2,6 +2,7 @@
 /* Decides which processes a session traces, as they come and go. */
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "session/internal.h"
@@ -67,14 +68,29 @@ static bool on_loaded(void *ctx, pid_t pid, bool late)
 	return !err;
 }
 
+/* A child that is not traced must not pay for the probes that it was born with. */
+static void leave_child(struct session *session, pid_t parent, pid_t child)
+{
+	const struct tracee *tracee = tracee__find(session, parent);
+	struct process *process;
+
+	follower__drop(session->follower, child);
+	if (!tracee || process__try_open(child, &process))
+		return;
+	link__disinherit(tracee->link, process);
+	process__close(process);
+}
+
 static void on_forked(void *ctx, pid_t parent, pid_t child, bool late)
 {
 	struct session *session = ctx;
+	int err = -ENOENT;
 
-	(void)parent;
 	if (is_wanted(session, child))
-		note_refusal(session, child,
-			     try_tracing(session, child, late ? ARRIVAL_LATE : ARRIVAL_NEW));
+		err = try_tracing(session, child, late ? ARRIVAL_LATE : ARRIVAL_NEW);
+	note_refusal(session, child, err);
+	if (err)
+		leave_child(session, parent, child);
 }
 
 static void on_ended(void *ctx, pid_t pid)
@@ -101,21 +117,44 @@ static void on_finished(void *ctx, int status)
 	session__stop(session);
 }
 
+/* Takes over @process. One that is not Python is still followed, as it may yet start that. */
+static int attach_running(struct session *session, struct process *process)
+{
+	pid_t pid = process__pid(process);
+	int err = follower__add(session->follower, pid);
+
+	if (err) {
+		process__close(process);
+		return err;
+	}
+	err = tracee__start(session, process, ARRIVAL_RUNNING);
+	if (err == -ENOENT)
+		follower__watch(session->follower, pid);
+	else if (err)
+		follower__drop(session->follower, pid);
+	return err;
+}
+
 static int attach_descendants(struct session *session, pid_t pid)
 {
 	pid_t *descendants;
 	int count = list_descendants(pid, &descendants), traced = 0;
 
 	for (int i = 0; i < count; i++) {
-		int err = descendants[i] == getpid() ? -ESRCH
-			  : follower__add(session->follower, descendants[i]) ?:
-				    try_tracing(session, descendants[i], ARRIVAL_RUNNING);
+		struct process *process;
+		int err;
 
+		if (tracee__find(session, descendants[i]))
+			continue;
+		err = process__try_open(descendants[i], &process);
+		if (err && err != -ESRCH)
+			log_note("cannot read child process %d: %s", descendants[i],
+				 strerror(-err));
+		err = err ?: attach_running(session, process);
 		note_refusal(session, descendants[i], err);
 		traced += !err;
 	}
-	if (count >= 0)
-		free(descendants);
+	free(descendants);
 	return traced;
 }
 
@@ -130,12 +169,7 @@ int session__attach(struct session *session, pid_t pid)
 	err = process__open(pid, &process);
 	if (err)
 		return err;
-	err = follower__add(session->follower, pid);
-	if (err) {
-		process__close(process);
-		return err;
-	}
-	err = tracee__start(session, process, ARRIVAL_RUNNING);
+	err = attach_running(session, process);
 	if (is_refusal(err))
 		return err;
 	if ((session->config.children && attach_descendants(session, pid)) || !err || session->err)
@@ -177,6 +211,20 @@ int processes__start(struct session *session)
 	return 0;
 }
 
+void processes__count_missed(struct session *session)
+{
+	u64 missed = session->follower ? follower__missed(session->follower) : session->missed;
+	pid_t root = session->first_pid ?: session->config.pid_count ? session->config.pids[0] : 0;
+	struct process_info *process;
+
+	if (missed == session->missed || !session->config.children || !root)
+		return;
+	process = table__get(&session->interval.processes, &root);
+	if (process)
+		process->losses[LOSS_GAP] += missed - session->missed;
+	session->missed = missed;
+}
+
 bool processes__left(const struct session *session)
 {
 	if (session->config.stay || session->running.count)
@@ -192,6 +240,7 @@ void processes__end(struct session *session)
 {
 	while (session->running.count)
 		tracee__end(((struct tracee_entry *)table__at(&session->running, 0))->tracee);
+	processes__count_missed(session);
 	follower__free(session->follower);
 	session->follower = NULL;
 	for (int i = 0; session->roots && session->roots[i]; i++)

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
@@ -42,6 +41,7 @@ static void on_drain(void *ctx)
 	events__drain(session);
 	if (session->hooks.idle && !session->err)
 		session__fail(session, session->hooks.idle(session->hooks.ctx));
+	processes__count_missed(session);
 	if (!processes__left(session))
 		session__stop(session);
 }
@@ -164,29 +164,15 @@ void session__free(struct session *session)
 	free(session);
 }
 
-/* Each traced process takes several descriptors. A launched command keeps the limit it had. */
-static void raise_file_limit(void)
-{
-	struct rlimit limit;
-
-	if (getrlimit(RLIMIT_NOFILE, &limit))
-		return;
-	limit.rlim_cur = limit.rlim_max;
-	setrlimit(RLIMIT_NOFILE, &limit);
-}
-
 static int start(struct session *session)
 {
 	struct loop_source **sources = &session->sources;
 	int err;
 
-	if (!session->config.launch.command)
-		raise_file_limit();
 	err = tracer__new(events__take, session, &session->tracer) ?:
 	      loop__on_wakeup(session->loop, sources, tracer__fd(session->tracer), on_drain, session) ?:
 	      loop__every(session->loop, sources, DRAIN_SECONDS, on_drain, session) ?:
 	      processes__start(session);
-	raise_file_limit();
 	if (!err && session->config.stay)
 		session__begin(session);
 	return err;

@@ -16,8 +16,9 @@
 #include "target/binary.h"
 #include "target/hold.h"
 #include "target/launch.h"
-#include "target/privileges.h"
 #include "target/process.h"
+#include "util/bpf_load.h"
+#include "util/capability.h"
 #include "util/clock.h"
 #include "util/log.h"
 #include "util/table.h"
@@ -292,14 +293,14 @@ static int load_programs(struct follower *follower)
 	int err;
 
 	if (!bpf)
-		return explain_bpf_failure(-errno);
+		return bpf_load__explain(-errno);
 	if (!stat("/proc/self/ns/pid", &namespace))
 		bpf->rodata->our_pid_namespace = namespace.st_ino;
 	bpf->rodata->our_uid = geteuid();
 	bpf->rodata->may_signal_anyone = have_capability(CAP_KILL);
 	err = follow_bpf__load(bpf) ?: follow_bpf__attach(bpf);
 	if (err)
-		return explain_bpf_failure(err);
+		return bpf_load__explain(err);
 	follower->holds.map = bpf_map__fd(bpf->maps.holds);
 	follower->holds.followed_map = bpf_map__fd(bpf->maps.followed);
 	follower->holds.status = &bpf->bss->status;
@@ -331,6 +332,7 @@ int follower__new(struct event_base *loop, const struct follow_hooks *hooks, str
 	follower->loop = loop;
 	follower->hooks = *hooks;
 	follower->members = TABLE_OF(struct member, pid);
+	bpf_load__begin();
 	err = load_programs(follower) ?: start_listening(follower);
 	if (err) {
 		follower__free(follower);
@@ -429,7 +431,13 @@ int follower__add(struct follower *follower, pid_t pid)
 
 int follower__watch(struct follower *follower, pid_t pid)
 {
-	return follow_running(follower, &(struct hold){ .pid = pid }, FOLLOW_SEARCHING);
+	struct hold who = { .pid = pid };
+	int err = follow_running(follower, &who, FOLLOW_SEARCHING);
+
+	follower__drop(follower, pid);
+	if (!err)
+		set_state(follower, &who, FOLLOW_SEARCHING);
+	return err;
 }
 
 void follower__drop(struct follower *follower, pid_t pid)

@@ -25,7 +25,7 @@ struct failure {
 static bool inherited[INHERITABLE_FDS];
 static struct rlimit inherited_file_limit;
 
-/* Notes what belongs to the command, before we open files or raise a limit of our own. */
+/* Notes what belongs to the command, then raises our own limit: each target takes descriptors. */
 __attribute__((constructor)) static void note_inheritance(void)
 {
 	struct rlimit raised;

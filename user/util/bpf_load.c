@@ -8,6 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "util/capability.h"
 #include "util/log.h"
 
 __attribute__((format(printf, 2, 0))) static int relay(enum libbpf_print_level level,
@@ -33,8 +34,17 @@ int bpf_load__explain(int err)
 {
 	if (!err)
 		return 0;
-	if (err == -EPERM || (err == -EACCES && geteuid()))
-		return log_fail(err, "not allowed to load BPF programs; run objsnoop with sudo");
+	if (!may_load_bpf())
+		return log_fail(err, "not allowed to load BPF programs; %s (see objsnoop doctor)",
+				geteuid() ? "run objsnoop with sudo"
+					  : "add CAP_BPF and CAP_PERFMON");
+	if (access("/sys/kernel/btf/vmlinux", R_OK))
+		return log_fail(err, "/sys/kernel/btf/vmlinux is missing; mount /sys, or use a "
+				     "kernel built with CONFIG_DEBUG_INFO_BTF");
+	if (err == -EPERM)
+		return log_fail(err,
+				"not allowed to load BPF programs, by seccomp, a security module "
+				"or a user namespace; objsnoop doctor gives the fix");
 	return log_fail(
 		err,
 		"the kernel refused our BPF program (%s); Linux 6.1 or later with BTF is needed, and objsnoop doctor says what is missing",

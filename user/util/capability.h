@@ -8,5 +8,5 @@
 
 bool have_capability(int capability);
 
-/* Says why a BPF object did not load or attach, and how to fix that. Returns @err. */
-int explain_bpf_failure(int err);
+/* Whether our capabilities let us load tracing programs. */
+bool may_load_bpf(void);

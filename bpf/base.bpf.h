@@ -59,6 +59,16 @@ struct pending {
 	u64 sizes[PENDING_BLOCKS];
 };
 
+/* The run of the cycle collector that a thread is in. */
+struct collection {
+	u64 start_ns; /* 0 outside one */
+	u64 position;
+	u64 horizon_ns; /* suspects born earlier get no look */
+	u64 looking_ns;
+	u64 turns;
+	u32 generation;
+};
+
 /* Scratch space is per thread, because another thread can preempt a uprobe program. */
 struct thread {
 	u32 process;
@@ -73,6 +83,7 @@ struct thread {
 	u64 resized_block;
 	u64 resized_types[2]; /* if the block is an object without, or with, a GC prefix */
 	u64 unsettled_int;
+	struct collection collection;
 
 	u64 type_address; /* of the object in hand */
 	struct name type;
@@ -214,7 +225,7 @@ static __noinline void start_thread(const struct process_state *p, struct thread
 	struct bpf_pidns_info ours;
 
 	t->process = p->serial;
-	t->thread_state_slot = 0;
+	t->thread_state_slot = t->collection.start_ns = 0;
 	t->pending = t->interrupted = (struct pending){ 0 };
 	t->resized_block = t->unsettled_int = 0;
 	for (int i = 0; i < MEMO_SLOTS; i++)

@@ -5,6 +5,7 @@
 #include "types.h"
 
 #define MAX_FRAMES 256
+#define GENERATIONS 3
 #define TEMPORARY_BIRTHS 64 /* an object that dies within this many births is a temporary */
 #define ID_INTS 4	    /* ints that the id history keeps per address */
 
@@ -28,7 +29,7 @@ enum event_flag {
 	FLAG_FREELIST_HIT = 1 << 1,  /* and one did */
 	FLAG_INFERRED = 1 << 2,	     /* the death happened at some time before this event */
 	FLAG_MAY_REVIVE = 1 << 3,    /* a finalizer is still to run, and may undo the death */
-	FLAG_BY_GC = 1 << 4,	     /* the object was cyclic garbage */
+	FLAG_BY_GC = 1 << 4,	     /* cyclic garbage, if it was born before the time in other */
 	FLAG_STACK_CUT = 1 << 5,     /* there were more than MAX_FRAMES frames */
 	FLAG_IMMORTAL = 1 << 6,	     /* id() of an immortal object */
 	FLAG_SMALL_INT = 1 << 7,     /* id() of a cached small int */

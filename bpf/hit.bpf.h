@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "collector.bpf.h"
 #include "ids.bpf.h"
 
 enum hit_memory {
@@ -88,6 +89,11 @@ GLOBAL int handle_birth(struct process_state *p, struct thread *t, struct hit *h
 	change_tenant(p, hit->object, from_freelist);
 	if (t->type.traits & TYPE_NAMES_OTHERS && p->sees_all_births)
 		forget_name(p, hit->object);
+	if (needs_looks(p)) {
+		report_if_garbage(p, t, hit->object);
+		if (hit->weight)
+			add_suspect(p, t, hit->object);
+	}
 	if (!hit->weight) {
 		if (p->sees_all_births || !p->counts_births)
 			return 0;
@@ -116,6 +122,10 @@ GLOBAL int handle_resize(struct process_state *p, struct thread *t, struct hit *
 		change_tenant(p, hit->object, false);
 	if (!p->counts_births)
 		return 0;
+	if (needs_looks(p)) {
+		acquit(p, t, hit->other);
+		add_suspect(p, t, hit->object);
+	}
 	event_of(p, t, EVENT_RESIZE, hit)->type = t->type.id;
 	if (p->death_stacks)
 		walk_stack(p, t, 0);
@@ -135,6 +145,7 @@ GLOBAL int handle_death(struct process_state *p, struct thread *t, struct hit *h
 	if (!had_id && !p->counts_births)
 		return 0;
 	event_of(p, t, EVENT_DEATH, hit)->type = t->type.id;
+	blame_collector(p, t);
 	if (t->type.traits & TYPE_FINALIZER)
 		t->event.flags |= FLAG_MAY_REVIVE;
 	if (had_id)

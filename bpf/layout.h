@@ -26,7 +26,8 @@ struct py_layout {
 
 	s32 runtime_current_thread; /* up to 3.11; later it is thread-local */
 	s32 thread_interpreter;
-	s32 thread_frame; /* the top frame, or on 3.11 and 3.12 the cframe that holds it */
+	s32 thread_frame;     /* the top frame, or on 3.11 and 3.12 the cframe that holds it */
+	s32 thread_stack_top; /* from 3.11: the end of the frames that the thread owns */
 	s32 cframe_frame;
 	s32 interpreter_collecting;
 

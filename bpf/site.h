@@ -5,14 +5,17 @@
 #include "types.h"
 
 enum site_kind {
-	SITE_BIRTH,    /* first: the object */
-	SITE_DEATH,    /* first: the object */
-	SITE_MALLOC,   /* of the object allocator; first: the size */
-	SITE_CALLOC,   /* first: the count; second: the size of each */
-	SITE_REALLOC,  /* first: the block; second: the new size */
-	SITE_AUDIT,    /* first: the event's name; second: its first value */
-	SITE_SHUTDOWN, /* threads are joined and atexit has run, or _exit() is next */
-	SITE_GATE,     /* the gate's way to reach BPF */
+	SITE_BIRTH,	/* first: the object */
+	SITE_DEATH,	/* first: the object */
+	SITE_MALLOC,	/* of the object allocator; first: the size */
+	SITE_CALLOC,	/* first: the count; second: the size of each */
+	SITE_REALLOC,	/* first: the block; second: the new size */
+	SITE_AUDIT,	/* first: the event's name; second: its first value */
+	SITE_SHUTDOWN,	/* threads are joined and atexit has run, or _exit() is next */
+	SITE_GC_START,	/* first: the generation, in the low 32 bits */
+	SITE_GC_MARKED, /* up to 3.12: the garbage is known, and no finalizer has run */
+	SITE_GC_END,
+	SITE_GATE, /* the gate's way to reach BPF */
 };
 
 enum operand_form {

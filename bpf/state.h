@@ -66,6 +66,14 @@ struct recent_birth {
 	u64 type;
 };
 
+#define EXTRA_LOOKS 2 /* collections that look at a sampled object after its first */
+
+struct collector_state {
+	u64 newest;			   /* suspect */
+	u64 collected_ns[GENERATIONS - 1]; /* when each younger generation last was */
+	u64 recent_ns[EXTRA_LOOKS + 1];
+};
+
 struct process_state {
 	/* Set by user space. */
 	u32 serial;
@@ -102,6 +110,7 @@ struct process_state {
 	u64 timed_traps;
 	u64 timed_trap_ns;
 	u64 losses[LOSS_COUNT];
+	struct collector_state collector;
 	struct recent_birth recent[RECENT_BIRTHS];
 };
 

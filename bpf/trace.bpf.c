@@ -39,6 +39,12 @@ static __always_inline int dispatch(struct process_state *p, struct thread *t, u
 		if (first != p->id_event)
 			return 0;
 		return handle_id(p, t, &(struct hit){ .other = second, .clock = p->clock });
+	case SITE_GC_START:
+		return start_collection(p, t, first);
+	case SITE_GC_MARKED:
+		return look_before_finalizers(p, t);
+	case SITE_GC_END:
+		return end_collection(p, t);
 	case SITE_SHUTDOWN:
 		return handle_shutdown(p, t);
 	}

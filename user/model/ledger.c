@@ -146,11 +146,14 @@ static void add_tenant(struct ledger *ledger, const struct event *event,
 static void apply_death(struct ledger *ledger, const struct event *event)
 {
 	struct tenant *tenant = ledger__find(ledger, event->object);
+	u32 flags = event->flags;
 
 	if (!tenant)
 		return;
-	if (!tenant->dying || !(event->flags & FLAG_INFERRED))
-		note_death(ledger, tenant, event, event->flags, event->clock, event->time);
+	if (tenant->born_ns > event->other)
+		flags &= ~FLAG_BY_GC;
+	if (!tenant->dying || !(flags & FLAG_INFERRED))
+		note_death(ledger, tenant, event, flags, event->clock, event->time);
 	if (event->flags & FLAG_MAY_REVIVE) {
 		tenant->has_finalizer = true;
 		return;

@@ -7,7 +7,6 @@
 
 #define LIFETIME_BUCKETS 32 /* bucket n: under LIFETIME_UNIT_NS << n; the last has no limit */
 #define LIFETIME_UNIT_NS 64ULL
-#define GENERATIONS 3
 
 /* Weighted, so already scaled up. A death counts in the cell of its birth. */
 struct counts {

@@ -71,6 +71,7 @@ struct py_shapes {
 
 	s32 code_consts;
 	s32 code_stack_size;
+	s32 code_slot_count;  /* from 3.11: locals, cells and free variables */
 	s32 code_local_names; /* up to 3.10 without cells and free variables */
 	s32 code_cell_names;
 	s32 code_free_names;

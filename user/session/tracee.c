@@ -164,6 +164,8 @@ int tracee__start(struct session *session, struct process *process, enum arrival
 	tracee->reported.cpu_ns = tracee->usage.cpu_ns;
 	if (arrival == ARRIVAL_LATE || tracee->sites->unexplained)
 		tracee__lose(tracee, LOSS_GAP);
+	if (!tracee->sites->has_collector || !tracee->state->counts_births)
+		session->unknown |= UNKNOWN_GC;
 	if (arrival == ARRIVAL_RUNNING)
 		session->unknown |= UNKNOWN_EARLY_IDS;
 	session__begin(session);

@@ -51,4 +51,5 @@ int find_deaths(struct finder *finder);
 int find_allocations(struct finder *finder);
 int find_id_calls(struct finder *finder);
 int find_shutdown(struct finder *finder);
+int find_collector(struct finder *finder);
 int find_thread_state(struct finder *finder);

@@ -101,8 +101,8 @@ int sites__find(const struct binary *binary, const struct py_layout *layout, str
 {
 	/* Where two want the same instruction, the earlier gets it. */
 	static int (*const steps[])(struct finder *) = {
-		open_code,   find_births,   find_allocations,  find_id_calls,
-		find_deaths, find_shutdown, find_thread_state, collect,
+		open_code,     find_births,    find_allocations,  find_id_calls, find_deaths,
+		find_shutdown, find_collector, find_thread_state, collect,
 	};
 	struct finder finder = {
 		.layout = layout,

@@ -42,9 +42,10 @@ struct sites {
 	struct site *list; /* by address */
 	size_t count;
 	struct thread_state_slot thread_state;
-	u64 id_event;	 /* the string "builtins.id" that id() passes to PySys_Audit */
-	bool all_deaths; /* no death can get past the sites */
-	u32 unexplained; /* references to the birth hook that could not be accounted for */
+	u64 id_event;	    /* the string "builtins.id" that id() passes to PySys_Audit */
+	bool all_deaths;    /* no death can get past the sites */
+	bool has_collector; /* the SITE_GC_ sites were found */
+	u32 unexplained;    /* references to the birth hook that could not be accounted for */
 	u32 unexplained_allocations; /* the same for the object allocator */
 	u64 hook;	 /* tracemalloc's flag up to 3.12, then ref_tracer.tracer_func */
 	u64 hook_callee; /* up to 3.12: _PyTraceMalloc_NewReference */

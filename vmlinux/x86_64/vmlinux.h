@@ -62,6 +62,7 @@ struct vm_area_struct {
 struct mm_struct;
 
 struct task_struct {
+	unsigned long nvcsw;
 	int pid;
 	int tgid;
 	struct pid *thread_pid;

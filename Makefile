@@ -131,4 +131,5 @@ deb: $(BUILD)/objsnoop
 clean:
 	$(RM) -r $(BUILD)
 
+include user/gate/resident/resident.mk
 -include $(wildcard $(BUILD)/*/*.d $(BUILD)/*/*/*.d)

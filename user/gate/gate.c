@@ -1,0 +1,354 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "gate/gate.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+#include "gate/bootstrap.h"
+#include "gate/setup.h"
+#include "gate/x86_trampoline.h"
+#include "util/log.h"
+
+#define PAGE_BYTES 4096
+#define CHUNK_BYTES (16 * PAGE_BYTES)
+#define STATE_FIELD(gate, field) ((gate)->base + GATE_STATE + offsetof(struct gate_state, field))
+
+struct gate {
+	struct patcher patcher;
+	struct bootstrap bootstrap;
+	struct process *process;
+	int lock;
+	u64 base; /* 0 until the pages are there */
+	bool running;
+	struct gate_config config;
+	struct gate_setup setup;
+	struct table letters; /* of u64, not yet sent */
+	u64 mail_sent;
+};
+
+/* The lock ends with us, however we end, and costs the target nothing. */
+static int lock_process(pid_t pid)
+{
+	char path[32];
+	int fd;
+
+	snprintf(path, sizeof(path), "/proc/%d/mem", pid);
+	fd = open(path, O_RDONLY | O_CLOEXEC);
+	if (fd < 0)
+		return -ESRCH;
+	if (!flock(fd, LOCK_EX | LOCK_NB))
+		return fd;
+	close(fd);
+	return -EBUSY;
+}
+
+/* Finds the pages, and what the last gate in them was told. */
+static int find_pages(struct gate *gate)
+{
+	gate->base = bootstrap__base(&gate->bootstrap);
+	if (!gate->base)
+		return 0;
+	return process__read(gate->process, STATE_FIELD(gate, setup), &gate->setup,
+			     sizeof(gate->setup));
+}
+
+int gate__open(struct interpreter *interpreter, const struct gate_plan *plan, struct gate **out)
+{
+	struct gate *gate = calloc(1, sizeof(*gate));
+	int err;
+
+	if (!gate)
+		return -ENOMEM;
+	gate->patcher = (struct patcher){ interpreter, plan };
+	gate->process = interpreter->process;
+	gate->letters = (struct table){ .item_size = sizeof(u64), .key_size = sizeof(u64) };
+	gate->lock = lock_process(process__pid(gate->process));
+	err = gate->lock < 0 ? gate->lock : bootstrap__open(&gate->bootstrap, &gate->patcher);
+	err = err ?: find_pages(gate);
+	if (err)
+		gate__close(gate);
+	else
+		*out = gate;
+	return err;
+}
+
+void gate__close(struct gate *gate)
+{
+	if (!gate)
+		return;
+	if (gate->lock >= 0)
+		close(gate->lock);
+	table__clear(&gate->letters);
+	free(gate);
+}
+
+static int set_mode(struct gate *gate, u32 mode)
+{
+	return process__write(gate->process, STATE_FIELD(gate, mode), &mode, sizeof(mode));
+}
+
+/* Writes only to pages that need it, so that the rest go on taking no memory. */
+static int wipe(struct gate *gate, u64 offset, u64 end)
+{
+	static const u8 zeros[PAGE_BYTES];
+	u8 chunk[CHUNK_BYTES];
+	int err = 0;
+
+	for (; !err && offset < end; offset += sizeof(chunk)) {
+		err = process__read(gate->process, gate->base + offset, chunk, sizeof(chunk));
+		for (size_t page = 0; !err && page < sizeof(chunk); page += PAGE_BYTES)
+			if (memcmp(chunk + page, zeros, PAGE_BYTES) != 0)
+				err = process__write(gate->process, gate->base + offset + page,
+						     zeros, PAGE_BYTES);
+	}
+	return err;
+}
+
+static int forget_last_session(struct gate *gate)
+{
+	u64 slots = (gate->setup.set_mask & ((1U << GATE_SET_BITS) - 1)) + 1 + GATE_SET_WINDOW;
+	u64 lanes = gate->setup.threaded ? GATE_LANE_COUNT : 1;
+
+	if (!gate->setup.filter)
+		return 0;
+	return set_mode(gate, GATE_OFF)
+		       ?: wipe(gate, GATE_FILTER, GATE_SET + slots * sizeof(u64))
+				  ?: wipe(gate, GATE_LANES,
+					  GATE_LANES + lanes * sizeof(struct gate_lane));
+}
+
+/* Code that is already there is the same, byte for byte, so threads may be running it. */
+static int write_code(struct gate *gate)
+{
+	const struct gate_plan *plan = gate->patcher.plan;
+	u8 *trampolines = calloc(1, TRAMPOLINE_BYTES);
+	size_t size;
+	int err;
+
+	if (!trampolines)
+		return -ENOMEM;
+	size = write_trampolines(plan, gate->patcher.interpreter->bias, gate->base,
+				 slow_path_entry(gate->base), trampolines);
+	err = process__write(gate->process, gate->base + GATE_TRAMPOLINES, trampolines, size);
+	free(trampolines);
+	err = err
+		      ?: process__write(gate->process, gate->base + GATE_CODE, gate_code,
+					gate_code_size());
+	return err
+		       ?: patcher__fill_mirror(&gate->patcher, gate->base,
+					       birth_entry(plan, gate->base));
+}
+
+static int write_state(struct gate *gate)
+{
+	struct gate_state state = { .setup = gate->setup, .pace = gate->config.pace };
+
+	if (getrandom(&state.seed, sizeof(state.seed), 0) < 0)
+		return -errno;
+	return process__write(gate->process, gate->base + GATE_STATE, &state,
+			      offsetof(struct gate_state, mailbox));
+}
+
+static int take_hooks_out(struct gate *gate, u32 hooks)
+{
+	int err = 0;
+
+	for (int i = 0; !err && i < HOOK_COUNT; i++)
+		if (hooks & 1U << i)
+			err = gate_hook__set(&gate->setup.hooks[i], gate->process, false);
+	return err;
+}
+
+/*
+ * The gate puts the allocator hooks in itself at its next visit, because only it can do so
+ * atomically. id() may come before any birth, and no other tool wants its slot.
+ */
+static int switch_on(struct gate *gate)
+{
+	const u64 visit_now[2] = { 0 };
+	int err = take_hooks_out(gate, ~gate->setup.steady_hooks);
+
+	err = err ?: set_mode(gate, gate->config.mode);
+	err = err
+		      ?: process__write(gate->process, gate->base + GATE_LANES, visit_now,
+					sizeof(visit_now));
+	return err ?: gate_hook__set(&gate->setup.hooks[HOOK_ID], gate->process, true);
+}
+
+static int install(struct gate *gate)
+{
+	int err = forget_last_session(gate);
+
+	err = err
+		      ?: gate_setup__fill(&gate->setup, gate->patcher.interpreter,
+					  gate->patcher.plan, &gate->config, gate->base);
+	err = err ?: write_code(gate);
+	err = err ?: write_state(gate);
+	err = err ?: patcher__connect(&gate->patcher, gate->base);
+	err = err ?: switch_on(gate);
+	err = err ?: bootstrap__release(&gate->bootstrap);
+	gate->running = !err;
+	return err;
+}
+
+static int explain(const struct gate *gate, int err)
+{
+	if (err == -EFAULT || err == -EACCES)
+		return log_fail(
+			err,
+			"cannot sample process %d: the kernel does not let us write to its code (see proc_mem.force_override)",
+			process__pid(gate->process));
+	return err;
+}
+
+int gate__start(struct gate *gate, const struct gate_config *config)
+{
+	pid_t pid = process__pid(gate->process);
+	struct patch_survey survey;
+	int err = patcher__survey(&gate->patcher, gate->base, &survey);
+
+	if (err)
+		return err;
+	if (survey.breakpoints)
+		return log_fail(
+			-EBUSY,
+			"cannot sample process %d: a debugger or another tracer has breakpoints where it makes objects; stop that first",
+			pid);
+	if (gate->patcher.plan->branches.count > MAX_TRAMPOLINES)
+		return log_fail(-ENOTSUP,
+				"cannot sample process %d: it makes objects in over %d places", pid,
+				MAX_TRAMPOLINES);
+	gate->config = *config;
+	if (gate->base)
+		return explain(gate, install(gate));
+	err = survey.changed ? patcher__restore(&gate->patcher) : 0;
+	return explain(gate, err ?: bootstrap__arm(&gate->bootstrap, config->hold));
+}
+
+int gate__poll(struct gate *gate)
+{
+	int mapped;
+
+	if (gate->running)
+		return 1;
+	mapped = bootstrap__poll(&gate->bootstrap);
+	if (mapped <= 0)
+		return mapped;
+	return explain(gate, find_pages(gate) ?: install(gate)) ?: 1;
+}
+
+int gate__remove(struct gate *gate)
+{
+	int err = gate->base ? set_mode(gate, GATE_OFF) : 0;
+
+	gate->running = false;
+	err = err ?: patcher__restore(&gate->patcher);
+	err = err ?: take_hooks_out(gate, ~0U);
+	return err ?: bootstrap__release(&gate->bootstrap);
+}
+
+int gate__remains(struct gate *gate)
+{
+	struct patch_survey survey;
+	int err = patcher__survey(&gate->patcher, gate->base, &survey);
+
+	if (err)
+		return err;
+	if (survey.changed || bootstrap__in_slot(&gate->bootstrap))
+		return REMAINS_ACTIVE;
+	for (int i = 0; i < HOOK_COUNT; i++)
+		if (gate_hook__is_in(&gate->setup.hooks[i], gate->process))
+			return REMAINS_ACTIVE;
+	return gate->base ? REMAINS_INERT : REMAINS_NONE;
+}
+
+static int count_births(struct gate *gate, u64 *births)
+{
+	u32 count = gate->setup.threaded ? GATE_LANE_COUNT : 1;
+	u64 addresses[GATE_LANE_COUNT];
+	struct {
+		s64 countdown;
+		u64 due;
+	} heads[GATE_LANE_COUNT];
+	int err;
+
+	for (u32 i = 0; i < count; i++)
+		addresses[i] = gate->base + GATE_LANES + i * sizeof(struct gate_lane);
+	err = process__gather(gate->process, addresses, count, sizeof(*heads), heads);
+	*births = 0;
+	for (u32 i = 0; !err && i < count; i++)
+		*births +=
+			(heads[i].due - heads[i].countdown) & ((1ULL << GATE_LANE_CLOCK_SHIFT) - 1);
+	return err;
+}
+
+int gate__read(struct gate *gate, struct gate_reading *reading)
+{
+	int err = process__read(gate->process, STATE_FIELD(gate, counters), &reading->counters,
+				sizeof(reading->counters));
+
+	err = err
+		      ?: process__read(gate->process, STATE_FIELD(gate, pace), &reading->pace,
+				       sizeof(reading->pace));
+	return err ?: count_births(gate, &reading->births);
+}
+
+int gate__set_pace(struct gate *gate, const struct gate_pace *pace)
+{
+	return process__write(gate->process, STATE_FIELD(gate, pace), pace, sizeof(*pace));
+}
+
+bool gate__intact(struct gate *gate)
+{
+	struct patch_survey survey;
+
+	/* A process that cannot be read has ended, and misses nothing. */
+	return patcher__survey(&gate->patcher, gate->base, &survey) || !survey.unconnected;
+}
+
+bool gate__sees_allocators(const struct gate *gate)
+{
+	return gate->setup.hooks[0].slot;
+}
+
+u32 gate__capacity(const struct gate *gate)
+{
+	return (gate->setup.set_mask + 1) / 4;
+}
+
+/* Without memory for the letter, the watch ends at the address's next birth instead. */
+void gate__forget(struct gate *gate, u64 address, bool buffer, u64 birth_clock)
+{
+	u64 letter = gate_letter(address | (buffer ? WATCH_BUFFER : 0), birth_clock);
+
+	if (gate->letters.count < 1U << GATE_SET_BITS)
+		table__get(&gate->letters, &letter);
+}
+
+int gate__send_mail(struct gate *gate, const struct gate_reading *reading)
+{
+	u64 unread = gate->mail_sent - reading->counters.mail_taken;
+	u64 letters[GATE_MAILBOX];
+	u32 first = gate->mail_sent % GATE_MAILBOX, count = 0;
+
+	while (gate->letters.count && unread + count < GATE_MAILBOX &&
+	       first + count < GATE_MAILBOX) {
+		u64 *letter = table__at(&gate->letters, gate->letters.count - 1);
+
+		letters[count++] = *letter;
+		table__remove(&gate->letters, letter);
+	}
+	if (!count)
+		return 0;
+	gate->mail_sent += count;
+	return process__write(gate->process, STATE_FIELD(gate, mailbox) + first * sizeof(u64),
+			      letters, count * sizeof(u64))
+		       ?: process__write(gate->process, STATE_FIELD(gate, mail_sent),
+					 &gate->mail_sent, sizeof(gate->mail_sent));
+}

@@ -1,0 +1,59 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Wraps id(). The object and the int may both be gone in nanoseconds, so the watch starts here. */
+#include "resident.h"
+
+#define TYPE_HAS_GC (1UL << 14)
+#define CALLS_PER_STEP 4 /* between two halvings of the addresses, once the credit is gone */
+
+/* The only place where the gate reads the interpreter's memory: an argument, and so alive. */
+static u32 header_size(u64 object)
+{
+	u64 type = *(const u64 *)(object + gate.setup.object_type);
+	u64 flags = *(const u64 *)(type + gate.setup.type_flags);
+
+	return (flags & TYPE_HAS_GC ? gate.setup.gc_header : 0) +
+	       (flags & gate.setup.managed_flags ? GRAIN : 0);
+}
+
+static void watch_id(u64 object, u64 bits)
+{
+	u64 *slot = watch__find(object);
+
+	if (slot)
+		__atomic_fetch_or(slot, WATCH_ID, __ATOMIC_RELAXED);
+	else
+		watch__add(object | WATCH_ID | bits);
+}
+
+static __attribute__((noinline)) u64 follow_id(u64 (*next)(u64, u64), u64 module, u64 object)
+{
+	u64 result = next(module, object);
+	enum gate_mode mode = current_mode();
+
+	if (mode == GATE_OFF)
+		hooks__take_out(1U << HOOK_ID);
+	if (mode == GATE_OFF || !result)
+		return result;
+
+	watch_id(object, watch_header(header_size(object)));
+	watch_id(result, WATCH_RESULT);
+	gate.counters.id_calls++;
+	if (mode == GATE_SAMPLING && --gate.pace.id_credit <= 0) {
+		gate.pace.id_credit = CALLS_PER_STEP;
+		gate.pace.id_mask = gate.pace.id_mask << 1 | 1;
+	}
+	lane__call(current_lane(), (union gate_message){ .call = GATE_ID, .weight = 1 }, object,
+		   result, 0);
+	return result;
+}
+
+u64 hooked_id(u64 module, u64 object)
+{
+	u64 (*next)(u64, u64) = (void *)gate.setup.hooks[HOOK_ID].original;
+
+	if (!((object + gate.seed) * HASH_MULTIPLIER >> 32 & gate.pace.id_mask))
+		return follow_id(next, module, object);
+	if (!gate.counters.ids_skipped)
+		gate.counters.ids_skipped = 1;
+	return next(module, object);
+}

@@ -1,0 +1,60 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Code that objsnoop only carries, to copy it into the target. */
+#include "gate/resident/boot.h"
+
+	.section .rodata
+	.globl gate_code, gate_code_end, boot_code, boot_code_end
+
+	.p2align 2
+gate_code:
+	.incbin "resident.bin"
+gate_code_end:
+
+/*
+ * Called at a birth, in place of the interpreter's hook. The first call maps the gate's pages.
+ * objsnoop appends the address of the record.
+ */
+boot_code:
+.Lstart:
+	push %rbx
+	mov .Lend(%rip), %rbx
+	mov BOOT_TRACER(%rbx), %rdx
+	test %rdx, %rdx
+	jz 1f
+	lea .Lstart(%rip), %rax
+	xor %ecx, %ecx
+	lock cmpxchg %rcx, (%rdx)
+1:	xor %r9d, %r9d
+	xor %eax, %eax
+	xchg %eax, BOOT_ARMED(%rbx)
+	test %eax, %eax
+	jz 4f
+
+	mov BOOT_BASE(%rbx), %rdi
+	mov $GATE_STATE, %esi
+	mov $BOOT_CODE_PROTECTION, %edx
+	mov $BOOT_MAP_FLAGS, %r10d
+	or $-1, %r8
+	lea BOOT_MMAP(%r9), %eax
+	syscall
+	cmp %rdi, %rax
+	jne 2f
+	add %rsi, %rdi
+	mov $GATE_SIZE - GATE_STATE, %esi
+	mov $BOOT_STATE_PROTECTION, %dl
+	lea BOOT_MMAP(%r9), %eax
+	syscall
+2:	mov %rax, BOOT_RESULT(%rbx)
+
+	/* A launched program waits here for the gate, but not for ever: objsnoop may be gone. */
+	mov $BOOT_MAX_SPINS, %ecx
+3:	pause
+	cmp %r9d, BOOT_HOLD(%rbx)
+	loopne 3b
+4:	xor %eax, %eax
+	pop %rbx
+	ret
+.Lend:
+boot_code_end:
+
+	.section .note.GNU-stack, "", @progbits

@@ -1,0 +1,235 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "gate/x86_patch.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "gate/x86_trampoline.h"
+
+#define PAGE_MASK (~0xfffULL)
+#define BREAKPOINT 0xcc
+#define RET 0xc3
+#define CONDITION_BITS 0x0f
+#define NEVER 0x00  /* jo, after a test for zero */
+#define ALWAYS 0x01 /* jno */
+#define LONG_BRANCH 6
+#define PLACE_BYTES 8
+
+struct far_jump {
+	u8 opcode[6];
+	u64 target;
+} __attribute__((packed));
+
+enum goal {
+	GOAL_ORIGINAL,
+	GOAL_DIVERTED,
+	GOAL_CONNECTED,
+};
+
+/* A branch or a reference: its bytes as they are, and as they should be. */
+struct place {
+	u64 address;
+	const u8 *original;
+	u8 now[PLACE_BYTES];
+	u8 wanted[PLACE_BYTES];
+	u8 length;
+	bool is_branch;
+};
+
+static struct far_jump far_jump_to(u64 target)
+{
+	return (struct far_jump){ { 0xff, 0x25 }, target };
+}
+
+static int write_at(const struct patcher *patcher, u64 address, const void *bytes, size_t size)
+{
+	return process__write(patcher->interpreter->process, address, bytes, size);
+}
+
+u64 patcher__base(const struct patcher *patcher, int steps)
+{
+	return ((patcher->interpreter->bias + patcher->plan->anchor) & PAGE_MASK) +
+	       steps * MIRROR_STEP;
+}
+
+int patcher__fill_mirror(const struct patcher *patcher, u64 base, u64 entry)
+{
+	u64 mirror = base + GATE_MIRROR + (patcher->plan->anchor & ~PAGE_MASK);
+	u8 jump[5] = { 0xe9 };
+	s32 displacement = (s32)(entry - (mirror + sizeof(jump)));
+
+	if (patcher->plan->anchor_is_pointer)
+		return write_at(patcher, mirror, &entry, sizeof(entry));
+	memcpy(jump + 1, &displacement, sizeof(displacement));
+	return write_at(patcher, mirror, jump, sizeof(jump));
+}
+
+static size_t condition_index(const struct place *place)
+{
+	return place->length == LONG_BRANCH;
+}
+
+static void want_branch(const struct patcher *patcher, struct place *place, u32 index,
+			enum goal goal, u64 base)
+{
+	const struct gate_branch *branch = table__at(&patcher->plan->branches, index);
+	u8 *condition = &place->wanted[condition_index(place)];
+	bool aimed = goal == GOAL_CONNECTED && branch->trampoline;
+	s32 displacement = (s32)(trampoline_address(base, index) - (place->address + LONG_BRANCH));
+
+	if (aimed)
+		memcpy(place->wanted + 2, &displacement, sizeof(displacement));
+	if (aimed || (goal != GOAL_ORIGINAL && patcher->plan->hook_is_flag))
+		*condition = (*condition & ~CONDITION_BITS) | (branch->taken ? ALWAYS : NEVER);
+}
+
+static u32 place_count(const struct gate_plan *plan)
+{
+	return plan->references.count + plan->branches.count;
+}
+
+static int describe(const struct patcher *patcher, struct place *place, u32 index, enum goal goal,
+		    u64 base)
+{
+	const struct gate_plan *plan = patcher->plan;
+	u32 references = plan->references.count;
+	u64 address;
+
+	place->is_branch = index >= references;
+	if (place->is_branch) {
+		const struct gate_branch *branch = table__at(&plan->branches, index - references);
+
+		address = branch->address;
+		place->length = branch->length;
+	} else {
+		address = *(const u64 *)table__at(&plan->references, index) + sizeof(s32) - 1;
+		place->length = 1;
+	}
+	place->address = patcher->interpreter->bias + address;
+	place->original = binary__bytes(patcher->interpreter->binary, address, place->length);
+	if (!place->original)
+		return -EINVAL;
+	memcpy(place->wanted, place->original, place->length);
+	if (place->is_branch)
+		want_branch(patcher, place, index - references, goal, base);
+	else if (goal == GOAL_CONNECTED)
+		place->wanted[0] += (s64)(base - patcher__base(patcher, 0)) / MIRROR_STEP;
+	return process__read(patcher->interpreter->process, place->address, place->now,
+			     place->length);
+}
+
+/* The byte is another tool's, which puts back the file's own when it leaves. */
+static bool has_breakpoint(const struct place *place)
+{
+	return place->is_branch && place->now[0] == BREAKPOINT;
+}
+
+static int set_byte(const struct patcher *patcher, struct place *place, size_t index, u8 value)
+{
+	if (place->now[index] == value || (!index && has_breakpoint(place)))
+		return 0;
+	place->now[index] = value;
+	return write_at(patcher, place->address + index, &value, 1);
+}
+
+static int rewrite(const struct patcher *patcher, struct place *place)
+{
+	size_t condition = condition_index(place);
+	int err = 0;
+
+	if (place->length == LONG_BRANCH && memcmp(place->now + 2, place->wanted + 2, sizeof(s32)))
+		err = set_byte(patcher, place, 1, (place->wanted[1] & ~CONDITION_BITS) | NEVER)
+			      ?: write_at(patcher, place->address + 2, place->wanted + 2,
+					  sizeof(s32));
+	return err ?: set_byte(patcher, place, condition, place->wanted[condition]);
+}
+
+static int rewrite_all(const struct patcher *patcher, enum goal goal, u64 base)
+{
+	int err = 0;
+
+	for (u32 i = 0; !err && i < place_count(patcher->plan); i++) {
+		struct place place;
+
+		err = describe(patcher, &place, i, goal, base) ?: rewrite(patcher, &place);
+	}
+	return err;
+}
+
+/* Returns 1 if the callee's first bytes are not @wanted. Silently 0 from 3.13. */
+static int callee_differs(const struct patcher *patcher, const void *wanted)
+{
+	const struct interpreter *interpreter = patcher->interpreter;
+	struct far_jump now;
+
+	if (!patcher->plan->hook_is_flag)
+		return 0;
+	if (!wanted)
+		return -EINVAL;
+	return process__read(interpreter->process, interpreter->bias + patcher->plan->hook_callee,
+			     &now, sizeof(now))
+		       ?: memcmp(&now, wanted, sizeof(now)) != 0;
+}
+
+/* Its callers ignore its result, so it can be a bare return while the other bytes change. */
+static int rewrite_callee(const struct patcher *patcher, const void *wanted)
+{
+	u64 callee = patcher->interpreter->bias + patcher->plan->hook_callee;
+	int differs = callee_differs(patcher, wanted);
+	const u8 ret = RET;
+
+	if (differs <= 0)
+		return differs;
+	return write_at(patcher, callee, &ret, 1)
+		       ?: write_at(patcher, callee + 1, (const u8 *)wanted + 1,
+				   sizeof(struct far_jump) - 1)
+				  ?: write_at(patcher, callee, wanted, 1);
+}
+
+static const void *original_callee(const struct patcher *patcher)
+{
+	return binary__bytes(patcher->interpreter->binary, patcher->plan->hook_callee,
+			     sizeof(struct far_jump));
+}
+
+int patcher__connect(const struct patcher *patcher, u64 base)
+{
+	return rewrite_all(patcher, GOAL_CONNECTED, base)
+		       ?: rewrite_callee(patcher, original_callee(patcher));
+}
+
+int patcher__divert(const struct patcher *patcher, u64 function)
+{
+	struct far_jump jump = far_jump_to(function);
+
+	return rewrite_callee(patcher, &jump) ?: rewrite_all(patcher, GOAL_DIVERTED, 0);
+}
+
+int patcher__restore(const struct patcher *patcher)
+{
+	return rewrite_all(patcher, GOAL_ORIGINAL, 0)
+		       ?: rewrite_callee(patcher, original_callee(patcher));
+}
+
+int patcher__survey(const struct patcher *patcher, u64 base, struct patch_survey *survey)
+{
+	int diverted = callee_differs(patcher, original_callee(patcher));
+
+	if (diverted < 0)
+		return diverted;
+	*survey = (struct patch_survey){ .changed = diverted };
+	for (u32 i = 0; i < place_count(patcher->plan); i++) {
+		struct place place;
+		int err = describe(patcher, &place, i, GOAL_CONNECTED, base);
+		size_t skip = !err && has_breakpoint(&place);
+
+		if (err)
+			return err;
+		survey->breakpoints += skip;
+		survey->changed +=
+			memcmp(place.now + skip, place.original + skip, place.length - skip) != 0;
+		survey->unconnected += memcmp(place.now, place.wanted, place.length) != 0;
+	}
+	return 0;
+}

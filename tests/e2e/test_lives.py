@@ -71,8 +71,11 @@ def test_a_resize_is_not_a_birth(python, count):
         main("0123456789abcdef", list(range(100)))
     """,
     )
-    assert at("first", "str") == (100, 0, 100)
-    assert at("grown", "str") == (0, 0, 0)
+    # From 3.11, += copies until the interpreter has specialised it, early in the first round.
+    (copies,) = at("grown", "str", "born")
+    assert copies < (50 if python.version >= (3, 11) else 1)
+    assert at("first", "str") == ((100, 1, 99) if copies else (100, 0, 100))
+    assert at("grown", "str", "alive") == (min(copies, 1),)
     assert at("collected", "tuple", "alive") == (100,)
     assert at("buffered", "bytes") == (100, 0, 100)
 

@@ -16,7 +16,6 @@ COUNT_BIRTHS = """
     if sys.argv[1] == "inside":
         oracle.install()
     work = getattr(library_work, sys.argv[2])
-    work()  # imports and caches
     gc.collect()
     oracle.call(work)  # <- site
     print(json.dumps(oracle.counts()))
@@ -45,8 +44,10 @@ COUNT_IDS = """
 
 
 @pytest.fixture
-def env(python):
-    path = f"{python.extension('oracle.c')}:{ROOT / 'tests/e2e/workloads'}"
+def env(python, script):
+    work = (ROOT / "tests/e2e/workloads/library_work.py").read_text()
+    installed = script(work, "site-packages/library_work.py")
+    path = f"{python.extension('oracle.c')}:{installed.parent}"
     return {"PYTHONPATH": path, "PYTHONHASHSEED": 0, "PYTHONDONTWRITEBYTECODE": 1}
 
 
@@ -58,7 +59,7 @@ def test_births_and_freelist_hits_by_type(python, work, script, env):
     twin = find_python("system") if python.name == "shared" else python
     truth = json.loads(run(twin, "-S", app, "inside", f"use_{work}", env=env).stdout)
     command = python, "-S", app, "traced", f"use_{work}"
-    summary = count_exactly("--app", app, "--", *command, env=env).summary
+    summary = count_exactly("--", *command, env=env).summary
 
     born, hits = Counter(), Counter()
     for row in select(summary["app_sites"], file=app, line=line_of(app)):

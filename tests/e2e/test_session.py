@@ -224,7 +224,7 @@ def test_bad_targets_get_one_line(command, target):
     assert "no such process" in refused("-p", beyond_any_pid)
     assert "not found" in refused("--", "./no-such-program")
     shell = target("sh", "-c", "echo ready; read line; true")
-    assert "not running CPython" in refused("-p", shell.pid)
+    assert "not CPython" in refused("-p", shell.pid)
     assert changed_code_bytes(shell.pid) == 0
     shell.finish()
 

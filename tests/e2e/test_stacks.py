@@ -15,7 +15,9 @@ AWKWARD_CODE = """
     def where():
         frame, stack = sys._getframe(1), []
         while frame:
-            stack.append([frame.f_code.co_filename, frame.f_code.co_name, frame.f_lineno])
+            code = frame.f_code
+            name = getattr(code, "co_qualname", code.co_name)
+            stack.append([code.co_filename, name, frame.f_lineno])
             frame = frame.f_back
         stacks.append(stack)
         return ()

@@ -120,11 +120,11 @@ static int new_reference(PyObject *object)
 	if (!counting)
 		return 0;
 	block = address_of((char *)object - bytes_before(type));
-	/* Up to 3.10 a dead frame may be grown for its next tenant. */
+	/* Up to 3.10 a dead frame may be grown for its next tenant: a birth, from the allocator. */
 	if (block->block != BLOCK_RESIZED || strcmp(type->tp_name, "frame") == 0) {
 		tally = tally_of(type->tp_name);
 		tally->born++;
-		tally->freelist_hits += block->block != BLOCK_FRESH;
+		tally->freelist_hits += block->block == BLOCK_OLD;
 		if (address_of(object)->id)
 			address_of(object)->id = ID_OF_A_DEAD_ONE;
 	}

@@ -26,8 +26,9 @@ def use_ast():
 
 
 def use_deepcopy():
-    for _ in range(8):
-        copy.deepcopy(ORDERS)
+    orders = ORDERS
+    for _ in range(6):
+        orders = copy.deepcopy(orders)
 
 
 def use_asyncio():

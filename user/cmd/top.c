@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "cmd/run.h"
+#include "cmd/top_screen.h"
 #include "output/json.h"
+#include "output/screen_terminal.h"
 #include "output/text.h"
 
 struct top {
@@ -44,7 +46,7 @@ static int summarise(struct top *top)
 				  : text_summary(top->out, &view);
 }
 
-int cmd_top(const struct options *options)
+static int top_as_stream(const struct options *options)
 {
 	struct session_config config = run_config(options, MODE_SAMPLED);
 	struct top top = { .options = options, .out = run_open_output(options) };
@@ -66,4 +68,11 @@ int cmd_top(const struct options *options)
 	jsonl__clear(&top.json);
 	session__free(top.session);
 	return status;
+}
+
+int cmd_top(const struct options *options)
+{
+	if (options->json || options->output || terminal_keyboard() < 0)
+		return top_as_stream(options);
+	return top_on_screen(options);
 }

@@ -96,15 +96,6 @@ static struct figure object_figure(const struct view *view, enum column column,
 	}
 }
 
-static struct phrase place_text(const struct view *view, const struct row_key *key)
-{
-	struct frame frame = { .file = key->file, .function = key->function, .line = key->line };
-
-	if (view->by == BY_TYPE || view->by == BY_PID)
-		return (struct phrase){ "" };
-	return format_place(view->catalog, frame);
-}
-
 struct phrase column_text(const struct view *view, enum column column, const struct row *row)
 {
 	const char *type = catalog__name(view->catalog, row->key.type);
@@ -118,7 +109,9 @@ struct phrase column_text(const struct view *view, enum column column, const str
 	case COLUMN_TYPE:
 		return phrase_of("%s", type);
 	case COLUMN_PLACE:
-		return place_text(view, &row->key);
+		if (view->by == BY_TYPE || view->by == BY_PID)
+			return none;
+		return format_place(view->catalog, row_place(row->key));
 	case COLUMN_VIA:
 		return row->via
 			       ? format_call(view->catalog, catalog__frame(view->catalog, row->via))

@@ -8,6 +8,9 @@
 #include <string.h>
 #include <wchar.h>
 
+#define FROZEN "<frozen "
+#define LONGEST_FILE 250 /* leaves room in a phrase for the line and the function */
+
 static struct figure three_digits(double value, const char *unit)
 {
 	int decimals = fabs(value) < 9.995 ? 2 : fabs(value) < 99.95 ? 1 : 0;
@@ -165,13 +168,16 @@ const char *short_path(const char *path)
 struct phrase format_line(const struct catalog *catalog, struct frame frame)
 {
 	const char *file = short_path(catalog__name(catalog, frame.file));
+	int length = LONGEST_FILE;
 
 	if (!frame.file)
 		return phrase_of("%s", frame.function ? catalog__name(catalog, frame.function)
 						      : "(no Python frame)");
+	if (!strncmp(file, FROZEN, strlen(FROZEN)))
+		length = (int)strcspn(file += strlen(FROZEN), ">");
 	if (frame.line <= 0)
-		return phrase_of("%.250s", file);
-	return phrase_of("%.250s:%d", file, frame.line);
+		return phrase_of("%.*s", length, file);
+	return phrase_of("%.*s:%d", length, file, frame.line);
 }
 
 struct phrase format_place(const struct catalog *catalog, struct frame frame)
@@ -189,8 +195,8 @@ struct phrase format_call(const struct catalog *catalog, struct frame frame)
 	const char *module = last_component(path, path + strlen(path));
 	int length;
 
-	if (!strncmp(path, "<frozen ", 8)) {
-		module = path + 8;
+	if (!strncmp(path, FROZEN, strlen(FROZEN))) {
+		module = path + strlen(FROZEN);
 		length = (int)strcspn(module, ".>");
 	} else {
 		if (!strcmp(module, "__init__.py") && module > path)

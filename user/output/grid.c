@@ -124,13 +124,24 @@ void grid__fit(struct grid *grid, int width)
 			grid->widths[i] = MIN(grid->widths[i], text_width);
 }
 
+/* Of a place that does not fit, the directory is missed less than the line number. */
+static const char *without_directory(const char *text)
+{
+	const char *end = text + strcspn(text, "/ ");
+
+	return *end == '/' && strchr(end, ':') ? end + 1 : text;
+}
+
 /* Appends @text in exactly @width columns, as far as the line has room. */
 static size_t put_cell(char *out, size_t used, const char *text, int width, bool left)
 {
-	bool cut = display_width(text) > width;
 	char cell[CELL_BYTES + 4];
 	int padding;
+	bool cut;
 
+	if (display_width(text) > width)
+		text = without_directory(text);
+	cut = display_width(text) > width;
 	snprintf(cell, sizeof(cell), "%.*s%s", (int)display_prefix(text, width - cut), text,
 		 cut ? "…" : "");
 	padding = width - display_width(cell);

@@ -102,9 +102,7 @@ static void put_row(struct jsonl *json, const struct view *view, enum grouping b
 		jsonl__name(json, "file", key->file);
 		jsonl__name(json, "function", key->function);
 	} else if (by != BY_TYPE) {
-		jsonl__place(json, (struct frame){ .file = key->file,
-						   .function = key->function,
-						   .line = key->line });
+		jsonl__place(json, row_place(*key));
 	}
 	jsonl__name(json, "type", key->type);
 	put_counts(json, view, row);

@@ -20,6 +20,11 @@ struct view {
 	char target[64];	    /* "-p 412", for the commands to run next; "" for none */
 };
 
+static inline struct frame row_place(struct row_key key)
+{
+	return (struct frame){ .file = key.file, .function = key.function, .line = key.line };
+}
+
 /* The rows in the view's order, without those that have nothing to show. */
 int view__rows(const struct view *view, enum grouping by, struct rows *rows);
 

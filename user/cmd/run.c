@@ -12,6 +12,7 @@
 
 #define SAMPLING_PERCENT 1
 #define IDS_PERCENT 10
+#define PLAIN_IN_SHELL "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,/:@"
 #define JSON_START "{\"record\":"
 
 /* stdio remembers that a write failed, but not why. */
@@ -53,7 +54,12 @@ static struct phrase target_words(const struct options *options)
 
 	for (int i = 0; i < options->pid_count; i++)
 		phrase__add(&words, "%s%d", i ? "," : "-p ", options->pids[i]);
-	return options->command ? phrase_of("-- COMMAND") : words;
+	for (char **word = options->command; word && *word; word++) {
+		if (!**word || (*word)[strspn(*word, PLAIN_IN_SHELL)])
+			return phrase_of("-- COMMAND");
+		phrase__add(&words, "%s %s", word == options->command ? "--" : "", *word);
+	}
+	return words;
 }
 
 struct view run_view(const struct options *options, struct session *session)
@@ -68,7 +74,8 @@ struct view run_view(const struct options *options, struct session *session)
 	};
 
 	if (!memccpy(view.target, target.text, '\0', sizeof(view.target)))
-		snprintf(view.target, sizeof(view.target), "-p PID");
+		snprintf(view.target, sizeof(view.target), "%s",
+			 options->command ? "-- COMMAND" : "-p PID");
 	if (session) {
 		view.catalog = session__catalog(session);
 		view.span = view.total = session__total(session);

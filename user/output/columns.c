@@ -20,10 +20,10 @@ static const struct grid_column specs[] = {
 	[COLUMN_HIT_RATE] = { "FREELIST", .optional = 3 },
 	[COLUMN_GC] = { "BY GC", .optional = 8 },
 	[COLUMN_PID] = { "PID" },
-	[COLUMN_TYPE] = { "TYPE", .left = true },
-	[COLUMN_PLACE] = { "LINE", .left = true },
+	[COLUMN_TYPE] = { "TYPE", .left = true, .enough = 10 },
+	[COLUMN_PLACE] = { "LINE", .left = true, .enough = 16 },
 	[COLUMN_VIA] = { "VIA", .left = true, .optional = 6 },
-	[COLUMN_HOLDER] = { "HELD BY", .left = true },
+	[COLUMN_HOLDER] = { "HELD BY", .left = true, .enough = 26 },
 	[COLUMN_EXAMPLE] = { "EXAMPLE", .optional = 9 },
 };
 

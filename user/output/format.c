@@ -250,3 +250,43 @@ size_t display_prefix(const char *text, int width)
 	}
 	return used;
 }
+
+size_t wrap_length(const char *text, int width)
+{
+	size_t length = display_prefix(text, width < 2 ? 2 : width);
+	const char *space = text[length] ? memrchr(text, ' ', length + 1) : NULL;
+
+	return space && space > text ? (size_t)(space - text) : length;
+}
+
+/* The length of the "dir/file.py:38" that @text starts with, or 0. */
+static size_t place_length(const char *text)
+{
+	const char *colon = strchr(text, ':');
+	size_t digits = colon ? strspn(colon + 1, "0123456789") : 0;
+
+	return digits ? colon + 1 + digits - text : 0;
+}
+
+struct phrase shorten(const char *text, int width)
+{
+	struct phrase place;
+	int excess;
+
+	if (display_width(text) > width)
+		text = last_component(text, text + place_length(text));
+	if (display_width(text) <= width)
+		return phrase_of("%s", text);
+	place = phrase_of("%.*s", (int)place_length(text), text);
+	excess = display_width(place.text) - width;
+	if (excess > 0) {
+		const char *tail = place.text + display_prefix(place.text, excess + 1);
+
+		if (display_width(tail) >= width)
+			tail += display_prefix(tail, 2);
+		return phrase_of("…%s", tail);
+	}
+	if (*place.text && excess > -4)
+		return place;
+	return phrase_of("%.*s…", (int)display_prefix(text, width - 1), text);
+}

@@ -41,3 +41,9 @@ int display_width(const char *text);
 
 /* The bytes of the longest start of @text that fits in @width columns. */
 size_t display_prefix(const char *text, int width);
+
+/* The bytes of the first line when @text is wrapped at spaces. */
+size_t wrap_length(const char *text, int width);
+
+/* Cuts @text to @width with a mark. A place keeps its line number for as long as it can. */
+struct phrase shorten(const char *text, int width);

@@ -2,6 +2,7 @@
 #include "output/grid.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,8 +12,8 @@
 #include "util/escape.h"
 
 #define GAP 2
-#define CELL_BYTES 480	    /* so that a row of the longest cells fits in GRID_LINE */
-#define ROOMY_TEXT_WIDTH 30 /* text is cut to this before any column is dropped */
+#define CELL_BYTES 480 /* so that a row of the longest cells fits in GRID_LINE */
+#define ENOUGH_TEXT_WIDTH 20
 #define LEAST_TEXT_WIDTH 6
 
 void grid__add_column(struct grid *grid, struct grid_column column)
@@ -81,17 +82,22 @@ size_t grid__row_count(const struct grid *grid)
 	return grid->column_count ? grid->cell_count / grid->column_count : 0;
 }
 
-/* The width of a line if no text took more than @text_width. */
-static int line_width(const struct grid *grid, int text_width)
+/* A column's width if text may be @slack wider than is enough for it. */
+static int column_width(const struct grid *grid, int index, int slack)
+{
+	const struct grid_column *column = &grid->columns[index];
+	int limit = MAX(LEAST_TEXT_WIDTH, (column->enough ?: ENOUGH_TEXT_WIDTH) + slack);
+
+	return column->left ? MIN(grid->widths[index], limit) : grid->widths[index];
+}
+
+static int line_width(const struct grid *grid, int slack)
 {
 	int total = -GAP;
 
-	for (int i = 0; i < grid->column_count; i++) {
-		int width = grid->widths[i];
-
-		if (width)
-			total += GAP + (grid->columns[i].left ? MIN(width, text_width) : width);
-	}
+	for (int i = 0; i < grid->column_count; i++)
+		if (grid->widths[i])
+			total += GAP + column_width(grid, i, slack);
 	return total;
 }
 
@@ -113,38 +119,23 @@ static bool drop_column(struct grid *grid)
 
 void grid__fit(struct grid *grid, int width)
 {
-	int text_width = CELL_BYTES;
+	int slack = CELL_BYTES;
 
-	while (line_width(grid, ROOMY_TEXT_WIDTH) > width && drop_column(grid))
+	while (line_width(grid, 0) > width && drop_column(grid))
 		;
-	while (line_width(grid, text_width) > width && text_width > LEAST_TEXT_WIDTH)
-		text_width--;
+	while (line_width(grid, slack) > width && slack > -UCHAR_MAX)
+		slack--;
 	for (int i = 0; i < grid->column_count; i++)
-		if (grid->columns[i].left)
-			grid->widths[i] = MIN(grid->widths[i], text_width);
-}
-
-/* Of a place that does not fit, the directory is missed less than the line number. */
-static const char *without_directory(const char *text)
-{
-	const char *end = text + strcspn(text, "/ ");
-
-	return *end == '/' && strchr(end, ':') ? end + 1 : text;
+		grid->widths[i] = column_width(grid, i, slack);
 }
 
 /* Appends @text in exactly @width columns, as far as the line has room. */
 static size_t put_cell(char *out, size_t used, const char *text, int width, bool left)
 {
-	char cell[CELL_BYTES + 4];
-	int padding;
-	bool cut;
+	struct phrase fitted = shorten(text, width);
+	const char *cell = fitted.text;
+	int padding = width - display_width(cell);
 
-	if (display_width(text) > width)
-		text = without_directory(text);
-	cut = display_width(text) > width;
-	snprintf(cell, sizeof(cell), "%.*s%s", (int)display_prefix(text, width - cut), text,
-		 cut ? "…" : "");
-	padding = width - display_width(cell);
 	if (used + strlen(cell) + padding + GAP >= GRID_LINE)
 		return used;
 	return used + sprintf(out + used, "%*s%s%*s", left ? 0 : padding, "", cell,
@@ -175,15 +166,20 @@ char *grid__line(const struct grid *grid, size_t row, char out[GRID_LINE])
 	return join(grid, grid->cells + row * grid->column_count, out);
 }
 
+int stream_width(FILE *out)
+{
+	struct winsize window = { 0 };
+
+	return !ioctl(fileno(out), TIOCGWINSZ, &window) && window.ws_col ? window.ws_col : INT_MAX;
+}
+
 int grid__print(struct grid *grid, FILE *out)
 {
 	size_t rows = grid__row_count(grid);
-	struct winsize window = { 0 };
 	char line[GRID_LINE];
 	int err = grid->err;
 
-	if (!ioctl(fileno(out), TIOCGWINSZ, &window) && window.ws_col)
-		grid__fit(grid, window.ws_col);
+	grid__fit(grid, stream_width(out));
 	if (rows)
 		fprintf(out, "%s\n", grid__titles(grid, line));
 	for (size_t row = 0; row < rows; row++)

@@ -13,6 +13,7 @@ struct grid_column {
 	const char *title;
 	bool left;   /* text, which may be cut to fit; otherwise a figure */
 	u8 optional; /* where room is short the highest goes first, and 0 never */
+	u8 enough;   /* the width that text is cut to before any column goes; 0 for the default */
 };
 
 /* Starts zeroed. Add the columns, then the cells row by row. */
@@ -39,6 +40,9 @@ void grid__fit(struct grid *grid, int width);
 /* Both return @out. */
 char *grid__titles(const struct grid *grid, char out[GRID_LINE]);
 char *grid__line(const struct grid *grid, size_t row, char out[GRID_LINE]);
+
+/* INT_MAX unless it is a terminal. */
+int stream_width(FILE *out);
 
 /* Prints it, fitted if @out is a terminal, and clears it. */
 int grid__print(struct grid *grid, FILE *out);

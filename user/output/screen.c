@@ -148,7 +148,8 @@ int screen__add_interval(struct screen *screen, const struct profile *interval)
 	if (copy_profile(&live->last, interval) || profile__add(&live->window, interval) ||
 	    profile__add(&screen->next_window, interval))
 		return log_fail(-ENOMEM, "out of memory for the screen");
-	if (screen->next_window.seconds >= HALF_WINDOW_SECONDS) {
+	/* Early on the window is shorter, so that a program's start soon drops out of it. */
+	if (screen->next_window.seconds >= MIN(HALF_WINDOW_SECONDS, live->total->seconds / 3)) {
 		profile__clear(&live->window);
 		live->window = screen->next_window;
 		profile__init(&screen->next_window, interval->mode);

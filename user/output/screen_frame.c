@@ -37,7 +37,8 @@ static struct phrase trend_of(const struct readings *readings, enum gauge gauge)
 	const struct moment *now = &readings->history[readings->moments - 1];
 	const struct moment *then = now;
 
-	while (then > readings->history && now->seconds - then->seconds < TREND_SECONDS)
+	while (then > readings->history &&
+	       now->seconds - then->seconds < fmin(TREND_SECONDS, now->seconds / 2))
 		then--;
 	if (now->seconds <= then->seconds)
 		return (struct phrase){ "" };
@@ -91,9 +92,17 @@ static void draw_title(const struct screen *screen, const struct view *last)
 	terminal_put(0, x, lost ? STYLE_WARNING : STYLE_PLAIN, phrase_of("%s  ", losses.text).text);
 }
 
+static struct phrase describe_ids(const struct profile *total, const struct id_counts *ids)
+{
+	const char *bound = total->unknown & UNKNOWN_ID_TOTALS ? "≥" : "";
+
+	return phrase_of("collisions %s%s  reuses %s%s", bound,
+			 format_count((double)ids->collisions).text, bound,
+			 format_count((double)ids->reuses).text);
+}
+
 static void draw_totals(const struct view *last)
 {
-	struct view all = *last;
 	struct row sum = view__sum(last);
 	struct phrase temporary = column_text(last, COLUMN_TEMPORARY, &sum);
 	struct phrase hit_rate = column_text(last, COLUMN_HIT_RATE, &sum);
@@ -108,10 +117,9 @@ static void draw_totals(const struct view *last)
 	if (*hit_rate.text)
 		phrase__add(&line, "  freelist %s", hit_rate.text);
 	x = terminal_put(3, 0, STYLE_PLAIN, line.text);
-	all.span = all.total;
-	if (!findings__build(&findings, all.catalog, &all.rules, all.total) && ids->calls)
+	if (!findings__build(&findings, last->catalog, &last->rules, last->total) && ids->calls)
 		terminal_put(3, x + 2, ids->collisions ? STYLE_WARNING : STYLE_PLAIN,
-			     view__id_totals(&all, ids).text);
+			     describe_ids(last->total, ids).text);
 	findings__clear(&findings);
 }
 

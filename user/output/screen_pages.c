@@ -40,13 +40,10 @@ static void add_section(struct page *page, const char *title, const char *const 
 static void add_wrapped(struct page *page, const char *text)
 {
 	while (*text) {
-		size_t length = display_prefix(text, MAX(2, terminal_width() - 2));
-		const char *space = text[length] ? memrchr(text, ' ', length) : NULL;
+		size_t length = wrap_length(text, terminal_width() - 2);
 
-		if (space)
-			length = space + 1 - text;
 		page__add(page, STYLE_PLAIN, "  %.*s", (int)length, text);
-		text += length;
+		text += length + (text[length] == ' ');
 	}
 }
 

@@ -47,7 +47,7 @@ struct moment {
 /* All that is shown. A pause keeps a copy. */
 struct readings {
 	struct profile last;
-	struct profile window; /* the last half minute to minute */
+	struct profile window; /* the recent past, of up to a minute */
 	const struct profile *total;
 	struct moment history[HISTORY]; /* oldest first */
 	int moments;

@@ -223,8 +223,9 @@ int terminal_put(int y, int x, enum style style, const char *text)
 
 	if (y < 0 || y >= LINES || x < 0 || x >= COLS)
 		return x;
-	escape_terminal(safe, sizeof(safe), text);
-	safe[display_prefix(safe, COLS - x)] = '\0';
+	escape_terminal(safe, sizeof(safe) - sizeof("…"), text);
+	if (display_width(safe) > COLS - x)
+		memcpy(safe + display_prefix(safe, COLS - x - 1), "…", sizeof("…"));
 	attrset(attributes[style]);
 	mvaddstr(y, x, safe);
 	return x + display_width(safe);

@@ -60,10 +60,10 @@ static struct phrase tell_memory(const struct view *view, const struct id_cell *
 	enum handover handover = id_handover(view->total, &cell->key);
 
 	if (handover == HANDOVER_FREELIST)
-		phrase__add(&line, ", handed over by the %.100s freelist",
+		phrase__add(&line, ", from the %.100s freelist",
 			    catalog__name(view->catalog, cell->key.type));
 	else if (handover == HANDOVER_ALLOCATOR)
-		phrase__add(&line, ", handed over by the allocator, not a freelist");
+		phrase__add(&line, ", from the allocator, not a freelist");
 	return line;
 }
 

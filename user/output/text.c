@@ -8,6 +8,7 @@
 #define INTERVAL_ROWS 10
 #define SUMMARY_ROWS 20
 #define SECTION_ROWS 5
+#define LABEL_WIDTH 8
 
 static const enum column interval_columns[] = {
 	COLUMN_BORN_RATE, COLUMN_DIED_RATE, COLUMN_BYTES_RATE, COLUMN_LIFE,  COLUMN_TEMPORARY,
@@ -32,8 +33,14 @@ static const enum column garbage_columns[] = {
 
 void text_labelled(FILE *out, const char *label, const char *text)
 {
-	if (*text)
-		print_line(out, "%-7s %s", label, text);
+	int width = stream_width(out) - LABEL_WIDTH;
+
+	for (; *text; label = "") {
+		size_t length = wrap_length(text, width);
+
+		print_line(out, "%-*s%.*s", LABEL_WIDTH, label, (int)length, text);
+		text += length + (text[length] == ' ');
+	}
 }
 
 void text_heading(FILE *out, const struct view *view)
@@ -186,7 +193,7 @@ static int print_collector(FILE *out, const struct view *view, struct rows *rows
 		count++;
 	if (err || !count || view->span->unknown & UNKNOWN_GC)
 		return err;
-	fputs("\nCyclic garbage, which the pauses are spent on\n", out);
+	fputs("\nThe lines that make cyclic garbage\n", out);
 	return print_rows(out, view, garbage_columns, rows, count);
 }
 

@@ -28,7 +28,8 @@ BPF_CFLAGS := -target bpf -mcpu=v3 -O2 -g $(WARNINGS) -D__TARGET_ARCH_x86 -Ibpf 
 	-idirafter /usr/include/$(ARCH)-linux-gnu
 
 SOURCES := $(wildcard user/*/*.c user/*/*.S)
-OBJECTS := $(SOURCES:%=$(BUILD)/%.o)
+PPROF := $(BUILD)/gen/pprof.pb-c
+OBJECTS := $(SOURCES:%=$(BUILD)/%.o) $(PPROF).o
 SKELETONS := $(patsubst bpf/%.bpf.c,$(BUILD)/gen/%.skel.h,$(wildcard bpf/*.bpf.c))
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/*_test.c))
 TIDY := $(addprefix tidy/,$(wildcard user/*.c user/*/*.c bpf/*.bpf.c))
@@ -63,6 +64,18 @@ $(BUILD)/libobjsnoop.a: $(OBJECTS)
 $(BUILD)/%.o: % | $(SKELETONS)
 	$(call say,CC)
 	$(Q)mkdir -p $(@D) && $(CC) $(ALL_CFLAGS) -MD -MP -c -o $@ $<
+
+$(BUILD)/user/recording/writer.c.o: user/recording/schema.sql
+$(BUILD)/user/output/html.c.o: $(wildcard user/output/page/*)
+$(BUILD)/user/output/pprof.c.o tidy/user/output/pprof.c: $(PPROF).c
+
+$(PPROF).c: user/output/pprof.proto
+	$(call say,PROTO)
+	$(Q)mkdir -p $(@D) && protoc-c -I$(<D) --c_out=$(@D) $<
+
+$(PPROF).o: $(PPROF).c
+	$(call say,CC)
+	$(Q)$(CC) $(ALL_CFLAGS) -c -o $@ $<
 
 $(BUILD)/bpf/%.bpf.o: bpf/%.bpf.c
 	$(call say,BPF)

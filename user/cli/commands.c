@@ -44,6 +44,7 @@ const struct command commands[] = {
 	{
 		.name = "record",
 		.bit = CMD_RECORD,
+		.run = cmd_record,
 		.synopsis = "-o FILE TARGET",
 		.summary = "the same data as top, with whole stacks, to a file",
 		.description = "Writes a recording for objsnoop report. A name that ends in .html or .pb.gz gives that report straight away.",
@@ -55,6 +56,7 @@ const struct command commands[] = {
 	{
 		.name = "report",
 		.bit = CMD_REPORT,
+		.run = cmd_report,
 		.synopsis = "FILE",
 		.operand = "FILE",
 		.summary = "a recording as text, JSON, HTML, pprof or folded stacks",

@@ -64,7 +64,7 @@ const struct flag flags[] = {
 	  "Stop after this long; a launched program is left to finish untraced", NULL },
 	{ "interval", 'i', CMD_TOP | CMD_IDS | CMD_RECORD | CMD_SERVE, VALUE_DURATION, AT(interval), "TIME",
 	  "Time between reports (default 1s)", NULL },
-	{ "app", 0, CMD_LIVE | CMD_REPORT, VALUE_TEXTS, AT(app_paths), "PATH",
+	{ "app", 0, CMD_LIVE, VALUE_TEXTS, AT(app_paths), "PATH",
 	  "Take the files under this path as app code too; repeatable", NULL },
 
 	{ "type", 0, CMD_TRACE, VALUE_TEXTS, AT(types), "NAME",

@@ -168,7 +168,7 @@ out:
 	return err;
 }
 
-static s64 sort_value(const struct row *row, enum sort_key key)
+s64 row__value(const struct row *row, enum sort_key key)
 {
 	switch (key) {
 	case SORT_BORN:
@@ -207,7 +207,7 @@ static int compare_rows(const void *left, const void *right, void *ctx)
 	const struct row *a = left, *b = right;
 	const struct order *order = ctx;
 
-	return compare_values(sort_value(b, order->key), sort_value(a, order->key)) ?:
+	return compare_values(row__value(b, order->key), row__value(a, order->key)) ?:
 	       compare_values((s64)b->counts.bytes, (s64)a->counts.bytes) ?:
 	       compare_names(order->catalog, a->key.file, b->key.file) ?:
 	       compare_values(a->key.line, b->key.line) ?:

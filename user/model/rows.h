@@ -54,5 +54,6 @@ struct row_key row_key_of(const struct catalog *catalog, const struct cell_key *
 /* @total runs from the attach to the end of @span, and may be @span itself. */
 int rows__build(struct rows *rows, const struct catalog *catalog, const struct profile *span,
 		const struct profile *total, enum grouping by);
+s64 row__value(const struct row *row, enum sort_key key);
 void rows__sort(struct rows *rows, const struct catalog *catalog, enum sort_key key);
 void rows__free(struct rows *rows);

@@ -123,7 +123,7 @@ static bool is_active(const struct counts *counts)
 	return counts->born || counts->died || counts->bytes || counts->freed_bytes;
 }
 
-static int put_rows(struct jsonl *json, const char *key, const struct view *view, enum grouping by)
+int json_rows(struct jsonl *json, const char *key, const struct view *view, enum grouping by)
 {
 	size_t left = view->rows ? (size_t)view->rows : SIZE_MAX;
 	struct rows rows;
@@ -187,12 +187,12 @@ int json_profile_fields(struct jsonl *json, const struct view *view)
 		json_id_totals(json, view, &findings.counts);
 	findings__clear(&findings);
 	put_collections(json, view->span);
-	err = err ?: put_rows(json, "sites", view, BY_LINE);
-	err = err ?: put_rows(json, "app_sites", view, BY_APP);
-	err = err ?: put_rows(json, "types", view, BY_TYPE);
+	err = err ?: json_rows(json, "sites", view, BY_LINE);
+	err = err ?: json_rows(json, "app_sites", view, BY_APP);
+	err = err ?: json_rows(json, "types", view, BY_TYPE);
 	if (!err && view->by == BY_FUNCTION)
-		err = put_rows(json, "functions", view, BY_FUNCTION);
+		err = json_rows(json, "functions", view, BY_FUNCTION);
 	if (!err && view->by == BY_PID)
-		err = put_rows(json, "by_pid", view, BY_PID);
+		err = json_rows(json, "by_pid", view, BY_PID);
 	return err;
 }

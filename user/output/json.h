@@ -11,8 +11,12 @@
 void json_common_fields(struct jsonl *json, const struct view *view, int topics);
 /* Those, and all of top's. */
 int json_profile_fields(struct jsonl *json, const struct view *view);
+int json_rows(struct jsonl *json, const char *key, const struct view *view, enum grouping by);
 /* Those, and all of ids'. */
 int json_ids_fields(struct jsonl *json, const struct view *view);
+
+/* Only the findings. */
+int json_findings(struct jsonl *json, const struct view *view);
 
 void json_id_totals(struct jsonl *json, const struct view *view, const struct id_counts *counts);
 

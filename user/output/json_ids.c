@@ -102,6 +102,17 @@ static void put_findings(struct jsonl *json, const struct view *view,
 	jsonl__close_array(json);
 }
 
+int json_findings(struct jsonl *json, const struct view *view)
+{
+	struct findings findings;
+	int err = findings__build(&findings, view->catalog, &view->rules, view->span);
+
+	if (!err)
+		put_findings(json, view, &findings);
+	findings__clear(&findings);
+	return err;
+}
+
 int json_ids_fields(struct jsonl *json, const struct view *view)
 {
 	struct findings findings;

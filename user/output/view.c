@@ -42,6 +42,18 @@ struct row view__sum(const struct view *view)
 	return sum;
 }
 
+struct row view__cell(const struct view *view, const struct cell *cell)
+{
+	const struct cell *in_span =
+		view->span == view->total ? cell : table__find(&view->span->cells, &cell->key);
+
+	return (struct row){
+		.counts = in_span ? in_span->counts : (struct counts){ 0 },
+		.alive = counts__alive(&cell->counts),
+		.alive_bytes = counts__alive_bytes(&cell->counts),
+	};
+}
+
 bool view__is_rough(const struct view *view, const struct counts *counts)
 {
 	bool all_counted = counts->born && counts->samples == counts->born;

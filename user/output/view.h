@@ -31,6 +31,9 @@ int view__rows(const struct view *view, enum grouping by, struct rows *rows);
 /* Everything as one row. */
 struct row view__sum(const struct view *view);
 
+/* One cell of the total as a row, with the counts that it has in the span. */
+struct row view__cell(const struct view *view, const struct cell *cell);
+
 /* Whether too few samples stand behind an estimate. */
 bool view__is_rough(const struct view *view, const struct counts *counts);
 

@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Tells lines whose survivors keep growing from those that fill up and stop. */
+#pragma once
+
+#include "model/rows.h"
+#include "model/timeline.h"
+
+#define LEAK_STEPS 48
+#define FEWEST_LEAK_STEPS 4
+
+enum trend {
+	TREND_GROWING,
+	TREND_UNCLEAR, /* survivors, but too few steps up to call it either way */
+	TREND_LEVELLED,
+	TREND_NONE,
+};
+
+struct leak {
+	struct row_key key;
+	enum trend trend;
+	struct holder holder; /* of most survivors; its path is 0 if none is known */
+	u32 via;	      /* by app: the library frame that most of them came through */
+	s64 alive;
+	s64 alive_bytes;
+	double objects_per_minute; /* over the second half, as is the next */
+	double bytes_per_minute;
+	double levelled_at; /* in seconds from the start of the recording */
+	/* What was alive at the start and after each step: in bytes, or else in objects. */
+	double levels[LEAK_STEPS + 1];
+};
+
+struct leaks {
+	struct leak *list; /* by trend, then the worst first */
+	size_t count;
+	int steps;
+	double times[LEAK_STEPS + 1]; /* of the levels, in seconds */
+	bool went_idle;		      /* so a leak would have levelled off too */
+};
+
+int leaks__find(struct leaks *leaks, const struct catalog *catalog, const struct timeline *timeline,
+		enum grouping by, bool bytes_known);
+void leaks__free(struct leaks *leaks);
+
+/* The trend of @steps + 1 levels. */
+enum trend trend_of(const double *levels, int steps);

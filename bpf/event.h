@@ -36,6 +36,7 @@ enum event_flag {
 	FLAG_INTERNED = 1 << 8,	     /* id() of an interned string */
 	FLAG_FROM_SCAN = 1 << 9,     /* the stale int predates the attach: a heap scan found it */
 	FLAG_HAD_ID = 1 << 10,	     /* the object that died had been given to id() */
+	FLAG_VALUE = 1 << 11,	     /* a struct event_value follows the frames */
 };
 
 enum id_verdict {
@@ -85,6 +86,21 @@ struct event {
 static inline const struct raw_frame *event__frames(const struct event *event)
 {
 	return (const struct raw_frame *)(event + 1);
+}
+
+/* The start of a str's or bytes' contents. */
+struct event_value {
+	u8 char_size; /* 0 for bytes */
+	u8 cut;
+	u16 length; /* in bytes */
+	u8 data[124];
+};
+
+#define VALUE_FRAMES (sizeof(struct event_value) / sizeof(struct raw_frame))
+
+static inline const struct event_value *event__value(const struct event *event)
+{
+	return (const struct event_value *)(event__frames(event) + event->depth);
 }
 
 #define MAX_TYPE_NAME 256

@@ -7,6 +7,7 @@
 
 #include "collector.bpf.h"
 #include "ids.bpf.h"
+#include "value.bpf.h"
 
 enum hit_memory {
 	MEMORY_UNSEEN,	  /* the allocator was not watched */
@@ -152,7 +153,7 @@ GLOBAL int handle_death(struct process_state *p, struct thread *t, struct hit *h
 		t->event.flags |= FLAG_HAD_ID;
 	if (had_id || p->death_stacks)
 		walk_stack(p, t, 0);
-	return send_event(p, t);
+	return send_with_value(p, t);
 }
 
 /* Memory that is no object. Its end is an EVENT_DEATH with nothing but the address. */
@@ -184,7 +185,7 @@ GLOBAL int handle_id(struct process_state *p, struct thread *t, struct hit *hit)
 	t->event.flags = sharing_flags(p, t, id);
 	walk_stack(p, t, ID_CONTEXT_FRAMES);
 	judge_id(p, t, int_type);
-	return send_event(p, t);
+	return send_with_value(p, t);
 }
 
 /* Objects that the interpreter tears down were alive at the exit, so nothing later counts. */

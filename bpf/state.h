@@ -83,6 +83,7 @@ struct process_state {
 	bool counts_births; /* otherwise births serve the id history alone */
 	bool whole_stacks;
 	bool death_stacks;
+	bool values;
 	bool may_stall; /* wait for room in the ring sooner than lose an event */
 	bool released;	/* the last reading is taken */
 	u8 dtv_entry_size;

@@ -104,7 +104,7 @@ const struct flag flags[] = {
 	  "Order the rows; the default is by births", sort_keys },
 	{ "rows", 'n', CMD_TOP | CMD_IDS | CMD_REPORT | CMD_WATCH | CMD_HEAP, VALUE_COUNT, AT(rows), "ROWS",
 	  "Show at most this many rows", NULL },
-	{ "values", 0, CMD_WATCH | CMD_INSPECT | CMD_HEAP, VALUE_NONE, AT(values), NULL,
+	{ "values", 0, CMD_TRACE | CMD_WATCH | CMD_INSPECT | CMD_HEAP, VALUE_NONE, AT(values), NULL,
 	  "Show the contents of strings and bytes, which may be secrets", NULL },
 	{ "format", 'f', CMD_RECORD | CMD_REPORT, VALUE_CHOICE, AT(format), "FORMAT",
 	  "What to write; the default follows the name of the output", formats },

@@ -119,6 +119,10 @@ static struct event_line line_of(const struct traced_event *event)
 		.size = event->size,
 		.lifetime_ns = event->lifetime_ns,
 		.time = event->time,
+		.value =
+			own && event->raw->flags & FLAG_VALUE && event->raw->object == event->object
+				? event__value(event->raw)
+				: NULL,
 	};
 }
 
@@ -192,6 +196,7 @@ int cmd_trace(const struct options *options)
 		return STATUS_FAILED;
 	setvbuf(trace.out, buffer, _IOFBF, sizeof(buffer));
 	config.every_event = true;
+	config.values = options->values;
 	config.whole_stacks = options->json;
 	err = session__new(&config, &hooks, &trace.session) ?: stream(&trace, options);
 	err = run_close_output(trace.out, options) ?: err;

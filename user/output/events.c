@@ -53,6 +53,22 @@ void event_writer__clear(struct event_writer *writer)
 	jsonl__clear(&writer->json);
 }
 
+static struct phrase value_text(const struct event_value *value)
+{
+	size_t length = MIN(value->length, sizeof(value->data));
+	struct phrase text = { "" };
+
+	if (value->char_size) {
+		utf8_from_code_points(text.text, sizeof(text.text), value->data,
+				      length / value->char_size, value->char_size);
+		return text;
+	}
+	for (const u8 *byte = value->data; byte < value->data + length; byte++)
+		phrase__add(&text, *byte >= ' ' && *byte <= '~' && *byte != '\\' ? "%c" : "\\x%02x",
+			    *byte);
+	return text;
+}
+
 static void put_json_details(struct jsonl *json, const struct event_line *event)
 {
 	if (event->kind == EVENT_BIRTH) {
@@ -67,8 +83,10 @@ static void put_json_details(struct jsonl *json, const struct event_line *event)
 		jsonl__word(json, "verdict", verdict_names[event->verdict]);
 		jsonl__word(json, "shared_as", shared_label(event->flags));
 	}
-	if (event->value)
-		jsonl__string(json, "value", event->value);
+	if (event->value) {
+		jsonl__string(json, "value", value_text(event->value).text);
+		jsonl__bool(json, "value_cut", event->value->cut);
+	}
 }
 
 static int write_json(struct jsonl *json, const struct event_line *event)
@@ -122,7 +140,8 @@ static void put_text_details(FILE *out, const struct event_line *event)
 			put_remark(out, shared_label(event->flags));
 	}
 	if (event->value)
-		fprintf(out, "  \"%s\"", TERMINAL_TEXT(event->value));
+		fprintf(out, "  %s\"%s\"%s", event->value->char_size ? "" : "b",
+			TERMINAL_TEXT(value_text(event->value).text), event->value->cut ? "…" : "");
 }
 
 static int write_text(struct event_writer *writer, const struct event_line *event)

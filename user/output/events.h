@@ -18,7 +18,7 @@ struct event_line {
 	u64 size;     /* 0 if unknown */
 	u64 lifetime_ns;
 	double time;
-	const char *value; /* the start of a string's or bytes' contents, or NULL */
+	const struct event_value *value; /* or NULL */
 };
 
 struct event_writer {

@@ -19,6 +19,7 @@ struct session_config {
 	bool stay;	   /* run on when no process is left, and keep no total */
 	bool whole_stacks; /* otherwise a birth's stack may end at the nearest app frame */
 	bool every_event;  /* deaths too have stacks, for the event hook */
+	bool values;	   /* deaths and id() calls carry the contents of str and bytes */
 	bool holders;	   /* look for who holds survivors and stale ints */
 	double overhead;   /* what probe hits may cost, as a share of the target's CPU time */
 	double duration;   /* in seconds; 0 for no limit */

@@ -65,6 +65,7 @@ static int start_probes(struct tracee *tracee)
 	state->counts_births = config->mode != MODE_IDS && !config->ids_only;
 	state->whole_stacks = config->whole_stacks;
 	state->death_stacks = config->every_event;
+	state->values = config->values;
 	if (config->mode != MODE_EXACT)
 		return log_fail(-ENOTSUP, "this build has no gate; use --exact");
 	return start_exact(tracee);

@@ -57,6 +57,21 @@ struct dict_search {
 /* Sizes asked of the object allocator that no birth has claimed yet, latest first. */
 struct pending {
 	u64 sizes[PENDING_BLOCKS];
+	u64 blocks[PENDING_BLOCKS]; /* of those that were announced as buffers, and where */
+	u16 sites[PENDING_BLOCKS];
+};
+
+enum request_kind {
+	REQUEST_NONE,
+	REQUEST_BUFFER,
+	REQUEST_OBJECT, /* of the object allocator, which up to 3.12 makes buffers too */
+};
+
+/* An allocation whose address is yet to be seen. */
+struct request {
+	u64 old_block;
+	u64 size;
+	u64 kind;
 };
 
 /* The run of the cycle collector that a thread is in. */
@@ -80,6 +95,8 @@ struct thread {
 
 	struct pending pending;
 	struct pending interrupted; /* by a collection that started before the birth */
+	struct request request;
+	u64 moving_block; /* an object's, which realloc may be about to free */
 	u64 resized_block;
 	u64 resized_types[2]; /* if the block is an object without, or with, a GC prefix */
 	u64 unsettled_int;
@@ -227,7 +244,7 @@ static __noinline void start_thread(const struct process_state *p, struct thread
 	t->process = p->serial;
 	t->thread_state_slot = t->collection.start_ns = 0;
 	t->pending = t->interrupted = (struct pending){ 0 };
-	t->resized_block = t->unsettled_int = 0;
+	t->resized_block = t->unsettled_int = t->request.kind = t->moving_block = 0;
 	for (int i = 0; i < MEMO_SLOTS; i++)
 		t->memo[i].address = 0;
 	t->id = bpf_get_current_pid_tgid();

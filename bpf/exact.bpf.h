@@ -2,14 +2,18 @@
 /* Makes hits out of the probes on every birth, death and allocation. */
 #pragma once
 
-#include "hit.bpf.h"
+#include "buffers.bpf.h"
 
 #define SMALLEST_STR 41
 
 static __always_inline void note_allocation(struct thread *t, u64 size)
 {
-	for (int i = PENDING_BLOCKS - 1; i > 0; i--)
+	for (int i = PENDING_BLOCKS - 1; i > 0; i--) {
 		t->pending.sizes[i] = t->pending.sizes[i - 1];
+		t->pending.blocks[i] = t->pending.blocks[i - 1];
+		t->pending.sites[i] = t->pending.sites[i - 1];
+	}
+	t->pending.blocks[0] = 0;
 	t->pending.sizes[0] = size;
 	t->resized_block = 0;
 }
@@ -63,7 +67,7 @@ GLOBAL int fits_newborn(struct process_state *p, struct thread *t, u64 object, u
 GLOBAL int claim(struct process_state *p, struct thread *t, struct pending *pending,
 		 struct hit *hit)
 {
-	if (!pending || !hit)
+	if (!p || !t || !pending || !hit)
 		return 0;
 	for (int i = 0; i < PENDING_BLOCKS; i++) {
 		if (!fits_newborn(p, t, hit->object, pending->sizes[i]))
@@ -71,6 +75,8 @@ GLOBAL int claim(struct process_state *p, struct thread *t, struct pending *pend
 		hit->size = pending->sizes[i];
 		hit->memory = MEMORY_ALLOCATED;
 		pending->sizes[i] = 0;
+		if (pending->blocks[i] == hit->object - t->type.prefix)
+			retract_buffer(p, t, pending->blocks[i], pending->sites[i]);
 		return i + 1;
 	}
 	return 0;

@@ -16,7 +16,18 @@ enum site_kind {
 	SITE_GC_MARKED, /* up to 3.12: the garbage is known, and no finalizer has run */
 	SITE_GC_END,
 	SITE_GATE, /* the gate's way to reach BPF */
+
+	/* For buffers. A request is to the PyMem_ allocator. */
+	SITE_BUFFER_MALLOC,  /* first: the count; second: the size of each */
+	SITE_BUFFER_REALLOC, /* first: the block; second: the new size */
+	SITE_BLOCK, /* first: what the last request got, or 0; second: this site's number */
+	SITE_FREE,  /* first: the block */
+	SITE_TRACK, /* first: memory that an extension got elsewhere; second: its size */
 };
+
+/* The number of a SITE_BLOCK that serves many callers. The others count from 1. */
+#define SHARED_BLOCK_SITE 0
+#define MAX_BLOCK_SITES 4096
 
 enum operand_form {
 	OPERAND_UNKNOWN,

@@ -4,6 +4,7 @@
 
 #include "event.h"
 #include "layout.h"
+#include "site.h"
 
 #define MAX_PROCESSES 1024
 #define RING_BYTES (8 << 20)
@@ -94,11 +95,14 @@ struct process_state {
 	u64 id_event;
 	s64 thread_state_offset;
 	u64 tls_index;
+	u64 buffer_free_pointer; /* in the PyMem_ allocator, which must hold one of the next two */
+	u64 buffer_frees[2];
 	struct py_layout layout;
 	struct named_type named_types[MAX_NAMED_TYPES];
 	struct opcode opcodes[256];
 
 	/* Kept by BPF. */
+	bool sees_buffers; /* set by user space, and cleared here once that ends */
 	bool has_ids;
 	bool reading_missed; /* shutdown went on without the last reading */
 	bool must_wait;	     /* the ring is nearly full */
@@ -113,6 +117,7 @@ struct process_state {
 	u64 losses[LOSS_COUNT];
 	struct collector_state collector;
 	struct recent_birth recent[RECENT_BIRTHS];
+	bool makes_objects[MAX_BLOCK_SITES];
 };
 
 /* One of these serves all processes. */

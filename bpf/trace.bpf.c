@@ -22,6 +22,8 @@ static __always_inline int dispatch(struct process_state *p, struct thread *t, u
 
 	first = evaluate(t, cookie.first_form, cookie.first_reg, cookie.first_offset);
 	second = evaluate(t, cookie.second_form, cookie.second_reg, cookie.second_offset);
+	if (cookie.kind != SITE_BLOCK && cookie.kind != SITE_FREE)
+		t->request.kind = REQUEST_NONE;
 	switch (cookie.kind) {
 	case SITE_BIRTH:
 		return exact_birth(p, t, first);
@@ -29,12 +31,23 @@ static __always_inline int dispatch(struct process_state *p, struct thread *t, u
 		return exact_death(p, t, first);
 	case SITE_MALLOC:
 		note_allocation(t, first);
-		return 0;
+		return note_request(p, t, REQUEST_OBJECT, 0, first);
 	case SITE_CALLOC:
 		note_allocation(t, first * second);
-		return 0;
+		return note_request(p, t, REQUEST_OBJECT, 0, first * second);
 	case SITE_REALLOC:
+		note_request(p, t, REQUEST_OBJECT, first, second);
 		return note_reallocation(p, t, first, second);
+	case SITE_BUFFER_MALLOC:
+		return note_request(p, t, REQUEST_BUFFER, 0, first * second);
+	case SITE_BUFFER_REALLOC:
+		return note_request(p, t, REQUEST_BUFFER, first, second);
+	case SITE_BLOCK:
+		return handle_block(p, t, first, second);
+	case SITE_FREE:
+		return handle_free(p, t, first);
+	case SITE_TRACK:
+		return p->sees_buffers && first ? announce_buffer(p, t, first, second, 0) : 0;
 	case SITE_AUDIT:
 		if (first != p->id_event)
 			return 0;

@@ -187,6 +187,39 @@ static void apply_resize(struct ledger *ledger, const struct event *event)
 		*tenant = moved;
 }
 
+/* If the event names an old block, it is a reallocation that counts only if that was a buffer. */
+static void apply_buffer(struct ledger *ledger, const struct event *event,
+			 const struct origin *origin)
+{
+	struct tenant *old = event->other ? ledger__find(ledger, event->other) : NULL;
+
+	if (event->other && !(old && old->buffer))
+		return;
+	if (old) {
+		count_death(ledger, old);
+		drop(ledger, old);
+	}
+	add_tenant(ledger, event, origin);
+}
+
+static void retract_buffer(struct ledger *ledger, u64 address)
+{
+	struct tenant *tenant = ledger__find(ledger, address);
+	struct counts *counts;
+
+	if (!tenant || !tenant->buffer)
+		return;
+	counts = counts_of(ledger, tenant);
+	/* An interval that has already been reported cannot be changed. */
+	if (counts->samples && counts->bytes >= tenant->size) {
+		counts->samples--;
+		counts->bytes -= tenant->size;
+	} else {
+		counts->freed_bytes += tenant->size;
+	}
+	drop(ledger, tenant);
+}
+
 static void mark_moving(struct ledger *ledger, u64 address)
 {
 	struct tenant *tenant = ledger__find(ledger, address);
@@ -216,7 +249,10 @@ void ledger__apply(struct ledger *ledger, const struct event *event, const struc
 		add_tenant(ledger, event, origin);
 		break;
 	case EVENT_BUFFER:
-		add_tenant(ledger, event, origin);
+		apply_buffer(ledger, event, origin);
+		break;
+	case EVENT_NO_BUFFER:
+		retract_buffer(ledger, event->object);
 		break;
 	case EVENT_DEATH:
 		apply_death(ledger, event);

@@ -114,6 +114,10 @@ int describe_interpreter(struct process_state *state, const struct interpreter *
 	state->layout = interpreter->layout;
 	state->runtime = interpreter__symbol(interpreter, "_PyRuntime");
 	state->id_event = interpreter->bias + sites->id_event;
+	state->buffer_free_pointer =
+		interpreter->bias + sites->allocators[DOMAIN_MEM] + ALLOCATOR_FREE;
+	for (size_t i = 0; i < ARRAY_SIZE(state->buffer_frees); i++)
+		state->buffer_frees[i] = interpreter->bias + sites->buffer_frees[i];
 	state->thread_state_offset = sites->thread_state.offset;
 	if (sites->thread_state.tls_index) {
 		state->tls_index = interpreter->bias + sites->thread_state.tls_index;

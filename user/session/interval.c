@@ -60,6 +60,8 @@ void interval__meter(struct tracee *tracee)
 
 	if (!process)
 		return;
+	if (tracee->state->sees_all_births && !tracee->state->sees_buffers)
+		session->unknown |= UNKNOWN_BUFFERS;
 	process->running = tracee->state->active;
 	process->rss = tracee->usage.rss;
 	process->cpu_ns += now.cpu_ns - before->cpu_ns;

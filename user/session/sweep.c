@@ -84,11 +84,30 @@ static bool sweep_batch(struct tracee *tracee, struct batch *batch)
 	return true;
 }
 
+/* The JIT's code frees objects where no probe can be, and lives in anonymous memory. */
+static void notice_jit(struct tracee *tracee)
+{
+	struct process_state *state = tracee->state;
+	struct mapping *mappings;
+	int count;
+
+	if (!tracee->sites->has_jit || !state->sees_all_births || !state->sees_all_deaths)
+		return;
+	count = process__mappings(tracee->process, &mappings);
+	for (int i = 0; i < count; i++)
+		if (mappings[i].executable &&
+		    (!*mappings[i].path || strstr(mappings[i].path, "[anon:")))
+			state->sees_all_deaths = false;
+	if (count >= 0)
+		mappings__free(mappings, count);
+}
+
 static bool sweep(struct tracee *tracee, u64 deadline)
 {
 	struct batch *batch = malloc(sizeof(*batch));
 	bool read = batch;
 
+	notice_jit(tracee);
 	if (!tracee->sweep_cursor)
 		tracee->sweep_cursor = tracee->ledger.tenants.count;
 	while (read) {

@@ -11,6 +11,11 @@
 
 #define KEPT_ENDED 64
 
+static bool wants_buffer_sites(const struct session_config *config)
+{
+	return config->mode == MODE_EXACT && !config->ids_only && !config->every_event;
+}
+
 /* Workers share one binary, and so one search for sites. */
 static int find_sites(struct tracee *tracee)
 {
@@ -23,7 +28,10 @@ static int find_sites(struct tracee *tracee)
 	if (!analysis)
 		return log_fail(-ENOMEM, "out of memory");
 	if (!analysis->sites) {
-		err = sites__find(interpreter->binary, &interpreter->layout, &analysis->sites);
+		err = sites__find_with(interpreter->binary, &interpreter->layout,
+				       wants_buffer_sites(&tracee->session->config) ? SITES_BUFFERS
+										    : 0,
+				       &analysis->sites);
 		if (err) {
 			table__remove(analyses, analysis);
 			return err;
@@ -46,6 +54,7 @@ static int start_exact(struct tracee *tracee)
 
 	state->sees_all_births = true;
 	state->sees_all_deaths = tracee->sites->all_deaths;
+	state->sees_buffers = tracee->sites->buffer_frees[0];
 	state->may_stall = true;
 	if (tracee->arrival == ARRIVAL_RUNNING && !session->started)
 		log_note("exact tracing will make process %d many times slower until objsnoop ends",

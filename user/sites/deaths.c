@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Deaths that no test of the tracer announces: the entries of destructors. */
+#include <string.h>
+
 #include "sites/finder.h"
 
 #define MAX_BASIC_SIZE (1U << 20)
@@ -152,9 +154,28 @@ static bool cover_trashcan(struct finder *finder)
 				 &deposit);
 }
 
+static bool has_jit(const struct binary *binary)
+{
+	static const char variable[] = "PYTHON_JIT";
+	size_t count;
+	const Elf64_Phdr *segments = binary__segments(binary, &count);
+
+	for (size_t i = 0; i < count; i++) {
+		const void *bytes =
+			binary__bytes(binary, segments[i].p_vaddr, segments[i].p_filesz);
+
+		if (bytes && segments[i].p_type == PT_LOAD && !(segments[i].p_flags & PF_W) &&
+		    memmem(bytes, segments[i].p_filesz, variable, sizeof(variable)))
+			return true;
+	}
+	return false;
+}
+
 int find_deaths(struct finder *finder)
 {
 	const struct py_layout *layout = finder->layout;
+
+	finder->sites->has_jit = layout->minor >= 13 && has_jit(finder->binary);
 
 	/* Before 3.13.3 the evaluation loop calls destructors without telling the tracer. */
 	if (layout->minor > 13 || (layout->minor == 13 && layout->micro >= 3)) {

@@ -97,16 +97,18 @@ static int open_code(struct finder *finder)
 	return 0;
 }
 
-int sites__find(const struct binary *binary, const struct py_layout *layout, struct sites **sites)
+int sites__find_with(const struct binary *binary, const struct py_layout *layout, u32 extras,
+		     struct sites **sites)
 {
 	/* Where two want the same instruction, the earlier gets it. */
 	static int (*const steps[])(struct finder *) = {
 		open_code,     find_births,    find_allocations,  find_id_calls, find_deaths,
-		find_shutdown, find_collector, find_thread_state, collect,
+		find_shutdown, find_collector, find_thread_state, find_buffers,	 collect,
 	};
 	struct finder finder = {
 		.layout = layout,
 		.binary = binary,
+		.extras = extras,
 		.sites = calloc(1, sizeof(struct sites)),
 		.found = TABLE_OF(struct site, address),
 	};
@@ -121,6 +123,11 @@ int sites__find(const struct binary *binary, const struct py_layout *layout, str
 	else
 		*sites = finder.sites;
 	return err;
+}
+
+int sites__find(const struct binary *binary, const struct py_layout *layout, struct sites **sites)
+{
+	return sites__find_with(binary, layout, 0, sites);
 }
 
 void sites__free(struct sites *sites)

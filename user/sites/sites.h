@@ -30,6 +30,15 @@ enum allocator_domain {
 	DOMAIN_COUNT,
 };
 
+/* PyMemAllocatorEx, which is in the stable ABI. Each function takes the context first. */
+enum allocator_field {
+	ALLOCATOR_CONTEXT = 0,
+	ALLOCATOR_MALLOC = 8,
+	ALLOCATOR_CALLOC = 16,
+	ALLOCATOR_REALLOC = 24,
+	ALLOCATOR_FREE = 32,
+};
+
 /* How 3.12 and later reach the running thread's state. */
 struct thread_state_slot {
 	s64 offset;	 /* from the thread pointer, or from what one of the others gives */
@@ -51,7 +60,16 @@ struct sites {
 	u64 hook_callee; /* up to 3.12: _PyTraceMalloc_NewReference */
 	u64 allocators[DOMAIN_COUNT]; /* each a PyMemAllocatorEx */
 	u64 id_method;		      /* the PyMethodDef of id() */
+	bool has_jit;		      /* whether it is switched on depends on the process */
+	/* With SITES_BUFFERS: the free functions whose blocks the sites can follow. 0 if none. */
+	u64 buffer_frees[2];
 };
 
+enum sites_extra {
+	SITES_BUFFERS = 1 << 0, /* memory that is no object */
+};
+
+int sites__find_with(const struct binary *binary, const struct py_layout *layout, u32 extras,
+		     struct sites **sites);
 int sites__find(const struct binary *binary, const struct py_layout *layout, struct sites **sites);
 void sites__free(struct sites *sites);

@@ -370,21 +370,65 @@ bool code__each_caller(struct code *code, u64 function, insn_visitor *visit, voi
 	return code__each_source(code, function, visit, ctx);
 }
 
-bool code__each_holding(struct code *code, u32 value, insn_visitor *visit, void *ctx)
+/* Whether the bytes before @field address memory through a register other than rsp. */
+static bool precedes_displacement(const u8 *field)
+{
+	if ((field[-2] & 0xc7) == 0x84 && field[-1] == 0x24)
+		return (field[-4] & 0xf1) == 0x41; /* r12 */
+	return (field[-1] & 0xc0) == 0x80 && (field[-1] & 7) != 4;
+}
+
+static bool is_jumped_to(const struct code *code, u64 address)
+{
+	for (const struct lead *lead = NULL; (lead = next_lead(code, address, lead));) {
+		const u8 *opcode = binary__bytes(code->image.binary, lead->position - 1, 1);
+
+		if (opcode && (*opcode == 0xe9 || (*opcode & 0xf0) == 0x80))
+			return true;
+	}
+	return false;
+}
+
+/* A register can hold @base where the function takes it, and in the cold part of any function. */
+static bool may_hold(const struct code *code, u64 position, u64 base)
+{
+	const struct range *function = image__function(&code->image, position);
+	const struct got_slot *slot;
+
+	if (!function)
+		return false;
+	table__for_each(&code->image.got, slot)
+		if (slot->value == base && code__may_take_address(code, *function, slot->address))
+			return true;
+	return code__may_take_address(code, *function, base) ||
+	       (is_jumped_to(code, function->start) && !code__is_called(code, function->start));
+}
+
+static bool each_holding(struct code *code, u32 value, u64 base, insn_visitor *visit, void *ctx)
 {
 	for (size_t i = 0; i < code->image.text_count; i++) {
 		const struct region *text = &code->image.text[i];
 		const u8 *end = text->bytes + (text->range.end - text->range.start);
 
-		for (const u8 *at = text->bytes; (at = memmem(at, end - at, &value, 4)); at++) {
-			const struct insn *insn =
-				match_at(code, text->range.start + (at - text->bytes));
+		for (const u8 *at = text->bytes + 4; (at = memmem(at, end - at, &value, 4)); at++) {
+			u64 position = text->range.start + (at - text->bytes);
+			const struct insn *insn;
+
+			if (base && !(precedes_displacement(at) && may_hold(code, position, base)))
+				continue;
+			insn = match_at(code, position);
 
 			if (insn && visit(ctx, insn))
 				return true;
 		}
 	}
 	return false;
+}
+
+bool code__each_displaced(struct code *code, u64 base, u32 displacement, insn_visitor *visit,
+			  void *ctx)
+{
+	return each_holding(code, displacement, base, visit, ctx);
 }
 
 static bool each_relative_mention(struct code *code, u64 address, insn_visitor *visit, void *ctx)
@@ -415,7 +459,7 @@ bool code__each_mention(struct code *code, u64 address, insn_visitor *visit, voi
 		    each_relative_mention(code, slot->address, visit, ctx))
 			return true;
 	return each_relative_mention(code, address, visit, ctx) ||
-	       (code->fixed_addresses && code__each_holding(code, address, visit, ctx));
+	       (code->fixed_addresses && each_holding(code, address, 0, visit, ctx));
 }
 
 bool code__may_take_address(const struct code *code, struct range function, u64 address)

@@ -51,8 +51,9 @@ bool code__each_source(struct code *code, u64 address, insn_visitor *visit, void
 bool code__each_caller(struct code *code, u64 function, insn_visitor *visit, void *ctx);
 /* Visits the instructions that name @address, or load it from the GOT. Some may come twice. */
 bool code__each_mention(struct code *code, u64 address, insn_visitor *visit, void *ctx);
-/* Visits the instructions that hold these four bytes. */
-bool code__each_holding(struct code *code, u32 value, insn_visitor *visit, void *ctx);
+/* Visits the instructions that may add @displacement, of four bytes, to a register with @base. */
+bool code__each_displaced(struct code *code, u64 base, u32 displacement, insn_visitor *visit,
+			  void *ctx);
 
 /* Whether the bytes of @function seem to take @address. It decodes nothing. */
 bool code__may_take_address(const struct code *code, struct range function, u64 address);

@@ -36,6 +36,7 @@ enum opcode {
 	OP_ADD,
 	OP_SUB,
 	OP_XOR,
+	OP_EXCHANGE,
 	OP_CMP,
 	OP_TEST,
 	OP_PUSH,

@@ -116,6 +116,7 @@ static struct value result_of(const struct machine *machine, const struct code *
 
 	switch (insn->op) {
 	case OP_MOV:
+	case OP_EXCHANGE:
 		return from;
 	case OP_LEA:
 		return address_of(machine, &insn->from);
@@ -144,6 +145,7 @@ static void set_flags(struct machine *machine, const struct code *code, const st
 void machine__step(struct machine *machine, const struct code *code, const struct insn *insn)
 {
 	struct value result = narrowed(result_of(machine, code, insn), insn->to.size);
+	struct value replaced = machine__read(machine, code, &insn->to);
 	struct value stack = machine->registers[RSP];
 	u16 written = insn->op == OP_CALL ? (u16)~CALLEE_SAVED : insn->writes;
 
@@ -152,10 +154,12 @@ void machine__step(struct machine *machine, const struct code *code, const struc
 	if (insn->stores)
 		store(machine, address_of(machine, &insn->to), result);
 	if (insn->op == OP_PUSH)
-		store(machine, plus(stack, -8), machine__read(machine, code, &insn->to));
+		store(machine, plus(stack, -8), replaced);
 	for (int reg = 0; reg < REGISTER_COUNT; reg++)
 		if (written >> reg & 1)
 			machine->registers[reg] = unknown;
+	if (insn->op == OP_EXCHANGE && argument__is_register(&insn->from))
+		machine->registers[insn->from.reg] = replaced;
 	if (insn->op == OP_PUSH || insn->op == OP_POP)
 		machine->registers[RSP] = plus(stack, insn->op == OP_PUSH ? -8 : 8);
 	if (argument__is_register(&insn->to) && insn->writes >> insn->to.reg & 1 &&

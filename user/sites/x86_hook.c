@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "sites/x86_hook.h"
 
+#include <string.h>
+
 #define MAX_STEPS 4000
 #define MAX_FORKS 64
 #define SHORT_DISPLACEMENT 128
@@ -78,6 +80,14 @@ static bool tests_hook(const struct search *search, const struct path *path,
 		value__equals(compared[1], hook_value(search)));
 }
 
+static bool is_stack_smashed(struct code *code, u64 address)
+{
+	const struct insn *insn = code__at(code, address);
+	const char *import = insn ? code__import(code, insn) : NULL;
+
+	return import && !strcmp(import, "__stack_chk_fail");
+}
+
 static void walk(struct search *search, struct path *path, u64 address);
 
 /* Returns where the path goes on, or 0. */
@@ -96,6 +106,10 @@ static u64 pass_branch(struct search *search, struct path *path, const struct in
 		}
 		return branch->condition == IF_NOT_EQUAL ? insn__target(branch) : insn__end(branch);
 	}
+	if (is_stack_smashed(search->code, insn__target(branch)))
+		return insn__end(branch);
+	if (is_stack_smashed(search->code, insn__end(branch)))
+		return insn__target(branch);
 	if (table__find(&search->seen, &fork) ||
 	    !code__checked(search->code, table__get(&search->seen, &fork)))
 		return 0;
@@ -237,7 +251,8 @@ static void find_mentions(struct search *search, u64 address)
 
 	code__each_mention(search->code, address, consider, search);
 	if (search->hook.symbol && displacement >= SHORT_DISPLACEMENT)
-		code__each_holding(search->code, displacement, consider, search);
+		code__each_displaced(search->code, search->hook.symbol, displacement, consider,
+				     search);
 }
 
 static bool count_if_unreached(void *ctx, const struct insn *call)

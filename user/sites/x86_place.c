@@ -57,14 +57,21 @@ static bool may_change_header(const struct machine *machine, const struct insn *
 	       base.offset + insn->to.value < HEADER_SIZE;
 }
 
-static bool settle(struct code *code, struct machine *machine, u64 start, bool after_call,
-		   struct site *site)
+enum strictness {
+	FROM_ENTRY, /* no path may join after the start, and the header must be as it was */
+	ONE_PATH,   /* no path may join at all */
+	ANY_PATH,
+};
+
+static bool settle(struct code *code, struct machine *machine, u64 start,
+		   enum strictness strictness, struct site *site)
 {
 	const struct insn *insn = code__at(code, start);
 	struct site result = *site;
 
 	for (int i = 0; insn && i < MAX_DISTANCE; i++, insn = code__at(code, insn__end(insn))) {
-		if ((i || after_call) && is_jump_target(code, insn))
+		if ((strictness == ONE_PATH || (strictness == FROM_ENTRY && i)) &&
+		    is_jump_target(code, insn))
 			return false;
 		if (insn->emulated) {
 			result.address = insn->address;
@@ -75,7 +82,8 @@ static bool settle(struct code *code, struct machine *machine, u64 start, bool a
 			return true;
 		}
 		if (insn__transfers(insn) || insn->op == OP_STOP ||
-		    (!after_call && may_change_header(machine, insn, site->meaning.first)))
+		    (strictness == FROM_ENTRY &&
+		     may_change_header(machine, insn, site->meaning.first)))
 			return false;
 		machine__step(machine, code, insn);
 	}
@@ -87,13 +95,21 @@ bool site_near(struct code *code, u64 start, struct site *site)
 	struct machine machine;
 
 	machine__start(&machine);
-	return settle(code, &machine, start, false, site);
+	return settle(code, &machine, start, FROM_ENTRY, site);
+}
+
+bool site_after(struct code *code, u64 start, struct site *site)
+{
+	struct machine machine;
+
+	machine__start(&machine);
+	return settle(code, &machine, start, ANY_PATH, site);
 }
 
 /* Restates @operand, a register at the end of a path, in terms of its start. */
 static bool trace_back(const struct machine *machine, struct operand *operand)
 {
-	if (operand->form == OPERAND_UNKNOWN)
+	if (operand->form != OPERAND_REGISTER)
 		return true;
 	*operand = value__operand(machine->registers[operand->reg]);
 	return operand->form != OPERAND_UNKNOWN;
@@ -113,7 +129,7 @@ static bool is_size_check(const struct insn *branch, const struct machine *machi
 			  struct site_meaning meaning)
 {
 	const struct insn *test = branch - 1;
-	u8 size = meaning.kind == SITE_MALLOC ? meaning.first.reg : meaning.second.reg;
+	u8 size = meaning.second.form == OPERAND_REGISTER ? meaning.second.reg : meaning.first.reg;
 
 	return branch->condition == IF_SIGN && test->op == OP_TEST &&
 	       argument__is_register(&test->to) &&
@@ -121,7 +137,8 @@ static bool is_size_check(const struct insn *branch, const struct machine *machi
 	       machine->registers[size].reg == test->to.reg;
 }
 
-struct site site_for_call(struct code *code, const struct insn *call, struct site_meaning meaning)
+struct site site_for_call(struct code *code, const struct insn *call, struct site_meaning meaning,
+			  bool may_follow)
 {
 	struct site site = { .meaning = meaning };
 	const struct insn *start = call, *before;
@@ -140,10 +157,9 @@ struct site site_for_call(struct code *code, const struct insn *call, struct sit
 		    (start->op == OP_PUSH ||
 		     (code__before(code, start) && is_size_check(start, &machine, meaning))))
 			return site;
-		/* Once the call is back will do too, unless it has freed a block. */
 		machine__step(&machine, code, call);
-		if (call->op == OP_CALL && meaning.kind != SITE_REALLOC &&
-		    settle(code, &machine, insn__end(call), true, &site))
+		if (call->op == OP_CALL && may_follow &&
+		    settle(code, &machine, insn__end(call), ONE_PATH, &site))
 			return site;
 	}
 	return (struct site){ .address = call->address, .meaning = meaning };

@@ -96,6 +96,9 @@ struct thread {
 	struct pending pending;
 	struct pending interrupted; /* by a collection that started before the birth */
 	struct request request;
+	u64 holder; /* the word that held a block before realloc, and will hold its result */
+	u64 held_block;
+	u64 held_size;
 	u64 moving_block; /* an object's, which realloc may be about to free */
 	u64 resized_block;
 	u64 resized_types[2]; /* if the block is an object without, or with, a GC prefix */
@@ -244,7 +247,7 @@ static __noinline void start_thread(const struct process_state *p, struct thread
 	t->process = p->serial;
 	t->thread_state_slot = t->collection.start_ns = 0;
 	t->pending = t->interrupted = (struct pending){ 0 };
-	t->resized_block = t->unsettled_int = t->request.kind = t->moving_block = 0;
+	t->resized_block = t->unsettled_int = t->request.kind = t->moving_block = t->holder = 0;
 	for (int i = 0; i < MEMO_SLOTS; i++)
 		t->memo[i].address = 0;
 	t->id = bpf_get_current_pid_tgid();

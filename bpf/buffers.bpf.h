@@ -9,6 +9,7 @@
 #include "site.h"
 
 #define LARGEST_POOLED_BLOCK 512
+#define HOLDER_WORDS 8
 
 /* A hook around the allocator hides frees from the sites, or hands out other addresses. */
 static __always_inline bool allocator_is_known(struct process_state *p)
@@ -33,7 +34,7 @@ static __always_inline int note_request(struct process_state *p, struct thread *
 /* If the block was an object whose death went unseen, this ends that too. */
 GLOBAL int handle_free(struct process_state *p, struct thread *t, u64 block)
 {
-	if (!p || !t || !block || block == t->moving_block)
+	if (!p || !t || !block)
 		return 0;
 	new_event(p, t, EVENT_DEATH, block)->flags = FLAG_INFERRED;
 	return send_event(p, t);
@@ -45,6 +46,76 @@ static __always_inline int announce_buffer(struct process_state *p, struct threa
 	struct hit hit = { block, old_block, size, p->clock, .weight = 1 };
 
 	return handle_buffer(p, t, &hit);
+}
+
+/* The registers that a callee saves: rbx, rbp and r12 to r15. */
+static const u8 kept_registers[] = { 3, 5, 12, 13, 14, 15 };
+
+GLOBAL u64 find_holder(struct thread *t, u64 owner, u64 block)
+{
+	if (!t || owner < PAGE_SIZE || !read_bytes(t->text, HOLDER_WORDS * 8, owner))
+		return 0;
+	for (int i = 0; i < HOLDER_WORDS; i++)
+		if (t->text[i] == block)
+			return owner + i * 8;
+	return 0;
+}
+
+/*
+ * A large block goes straight from libc's realloc to the caller, and an extension module has no
+ * sites. But the caller has the block's owner at hand, and puts the result where the block was. So
+ * the buffer is announced where it is, and moved at the thread's next hit.
+ */
+GLOBAL int note_growth(struct process_state *p, struct thread *t, u64 block, u64 size)
+{
+	if (!p || !t)
+		return 0;
+	note_request(p, t, REQUEST_BUFFER, block, size);
+	if (!block || size <= LARGEST_POOLED_BLOCK || !p->sees_buffers || !allocator_is_known(p))
+		return 0;
+	for (u32 i = 0; i < ARRAY_SIZE(kept_registers) && !t->holder; i++)
+		t->holder = find_holder(t, t->registers[at_most(kept_registers[i], REGISTERS - 1)],
+					block);
+	if (!t->holder)
+		return handle_free(p, t, block);
+	t->held_block = block;
+	t->held_size = size;
+	return announce_buffer(p, t, block, size, 0);
+}
+
+GLOBAL int settle_growth(struct process_state *p, struct thread *t, u64 block)
+{
+	struct event *event;
+
+	if (!p || !t)
+		return 0;
+	t->holder = t->request.kind = 0;
+	if (!block)
+		return handle_free(p, t, t->held_block);
+	if (block == t->held_block)
+		return 0;
+	event = new_event(p, t, EVENT_RESIZE, block);
+	event->other = t->held_block;
+	event->size = t->held_size;
+	return send_event(p, t);
+}
+
+/* Whatever the last request was for, it has returned by now. */
+static __always_inline void end_request(struct process_state *p, struct thread *t)
+{
+	t->request.kind = REQUEST_NONE;
+	if (t->holder)
+		settle_growth(p, t, read_pointer(t->holder));
+}
+
+static __always_inline int note_free(struct process_state *p, struct thread *t, u64 block)
+{
+	/* This may be realloc's own doing, and the object in the block then lives on. */
+	if (block == t->moving_block)
+		return 0;
+	if (t->holder)
+		end_request(p, t);
+	return handle_free(p, t, block);
 }
 
 /*
@@ -65,6 +136,8 @@ GLOBAL int handle_block(struct process_state *p, struct thread *t, u64 block, u6
 
 	if (!p || !t || !block || t->request.kind == REQUEST_NONE)
 		return 0;
+	if (t->holder)
+		return settle_growth(p, t, block);
 	request = t->request;
 	if (block == t->moving_block)
 		t->moving_block = 0;

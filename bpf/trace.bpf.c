@@ -23,7 +23,7 @@ static __always_inline int dispatch(struct process_state *p, struct thread *t, u
 	first = evaluate(t, cookie.first_form, cookie.first_reg, cookie.first_offset);
 	second = evaluate(t, cookie.second_form, cookie.second_reg, cookie.second_offset);
 	if (cookie.kind != SITE_BLOCK && cookie.kind != SITE_FREE)
-		t->request.kind = REQUEST_NONE;
+		end_request(p, t);
 	switch (cookie.kind) {
 	case SITE_BIRTH:
 		return exact_birth(p, t, first);
@@ -41,11 +41,11 @@ static __always_inline int dispatch(struct process_state *p, struct thread *t, u
 	case SITE_BUFFER_MALLOC:
 		return note_request(p, t, REQUEST_BUFFER, 0, first * second);
 	case SITE_BUFFER_REALLOC:
-		return note_request(p, t, REQUEST_BUFFER, first, second);
+		return note_growth(p, t, first, second);
 	case SITE_BLOCK:
 		return handle_block(p, t, first, second);
 	case SITE_FREE:
-		return handle_free(p, t, first);
+		return note_free(p, t, first);
 	case SITE_TRACK:
 		return p->sees_buffers && first ? announce_buffer(p, t, first, second, 0) : 0;
 	case SITE_AUDIT:

@@ -45,11 +45,18 @@ static bool add_free_functions(struct finder *finder)
 	return true;
 }
 
+bool is_in_wrapper(const struct finder *finder, const struct allocator_function *function,
+		   const struct hook_use *use)
+{
+	return image__function(finder->image, use->at.read->address)->start ==
+	       binary__symbol(finder->binary, function->wrapper);
+}
+
 static bool add_outright(struct finder *finder, const struct allocator_function *function,
 			 const struct hook_use *use, bool may_follow)
 {
-	const struct range *host = image__function(finder->image, use->at.call->address);
-	bool in_wrapper = host->start == binary__symbol(finder->binary, function->wrapper);
+	u64 wrapper = binary__symbol(finder->binary, function->wrapper);
+	bool in_wrapper = is_in_wrapper(finder, function, use);
 	struct site_meaning at_call =
 		meaning_of(function, register_operand(RSI), register_operand(RDX));
 	struct site site = {
@@ -58,11 +65,22 @@ static bool add_outright(struct finder *finder, const struct allocator_function 
 
 	if (in_wrapper && function->field == ALLOCATOR_FREE)
 		return add_free_functions(finder);
-	if (!in_wrapper || !site_near(finder->code, host->start, &site))
-		site = site_for_call(finder->code, use->at.call, at_call, may_follow);
+	if (in_wrapper && site_near(finder->code, wrapper, &site))
+		return finder__add(finder, &site);
+	if (use->at.guard)
+		return add_guarded(finder, function, use);
+	site = site_for_call(finder->code, use->at.call, at_call, may_follow);
 	return finder__add(finder, &site) ||
 	       finder__add(finder,
 			   &(struct site){ .address = use->at.call->address, .meaning = at_call });
+}
+
+static bool is_guarded(const struct finder *finder, const struct allocator_function *function,
+		       const struct hook_use *use)
+{
+	/* This one is best seen at its entry, where the caller's registers are intact. */
+	return use->at.guard &&
+	       !(function->kind == SITE_BUFFER_REALLOC && is_in_wrapper(finder, function, use));
 }
 
 bool add_allocator_sites(struct finder *finder, const struct allocator_function *function,
@@ -79,8 +97,9 @@ bool add_allocator_sites(struct finder *finder, const struct allocator_function 
 	hook__find_uses(finder->code, &hook, &uses);
 	complete = uses.list.count && !uses.unexplained;
 	table__for_each(&uses.list, use) {
-		if (!(use->at.guard ? add_guarded(finder, function, use)
-				    : add_outright(finder, function, use, may_follow))) {
+		if (!(is_guarded(finder, function, use)
+			      ? add_guarded(finder, function, use)
+			      : add_outright(finder, function, use, may_follow))) {
 			log_debug("unexplained use of %s at %#llx", function->wrapper,
 				  use->at.read->address);
 			complete = false;

@@ -72,6 +72,9 @@ static inline u64 finder__allocator(const struct finder *finder, int domain, int
 	return image__word(finder->image, finder->sites->allocators[domain] + field);
 }
 
+bool is_in_wrapper(const struct finder *finder, const struct allocator_function *function,
+		   const struct hook_use *use);
+
 /* Adds a site for each call of @function, and with @blocks for what it returns. False on a gap. */
 bool add_allocator_sites(struct finder *finder, const struct allocator_function *function,
 			 bool blocks);

@@ -10,7 +10,7 @@
 struct site_guard {
 	u64 read; /* the instruction that loads or tests the hook; one of them, if paths join */
 	u64 target;
-	u64 call; /* or tail jump; sites may share one */
+	u64 call; /* or tail jump; sites may share one. 0 if the callee is inlined */
 	u8 read_length;
 	u8 length; /* of the branch */
 	u8 call_length;
@@ -57,7 +57,7 @@ struct sites {
 	u32 unexplained;    /* references to the birth hook that could not be accounted for */
 	u32 unexplained_allocations; /* the same for the object allocator */
 	u64 hook;	 /* tracemalloc's flag up to 3.12, then ref_tracer.tracer_func */
-	u64 hook_callee; /* up to 3.12: _PyTraceMalloc_NewReference */
+	u64 hook_callee; /* up to 3.12: _PyTraceMalloc_NewReference; 0 if it is inlined */
 	u64 allocators[DOMAIN_COUNT]; /* each a PyMemAllocatorEx */
 	u64 id_method;		      /* the PyMethodDef of id() */
 	bool has_jit;		      /* whether it is switched on depends on the process */

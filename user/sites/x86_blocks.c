@@ -105,8 +105,11 @@ static const struct insn *popped_by(const struct step *step, const struct insn *
 		       : NULL;
 }
 
-/* A realloc that stays in place runs on into its caller's code, whose calls return other things. */
-static bool may_return_block(const struct search *search, const struct insn *call)
+/*
+ * Inlined code calls out only for the block. But deeper down an allocator calls for arenas and
+ * pages, and a realloc that stays in place runs on into its caller's code.
+ */
+static bool may_return_block(const struct search *search, const struct insn *call, bool shared)
 {
 	const struct finder *finder = search->finder;
 	const char *import = code__import(finder->code, call);
@@ -114,7 +117,7 @@ static bool may_return_block(const struct search *search, const struct insn *cal
 
 	if (import)
 		return strstr(import, "alloc");
-	if (search->function->field != ALLOCATOR_REALLOC)
+	if (!shared && search->function->field != ALLOCATOR_REALLOC)
 		return true;
 	return callee && (callee == finder__allocator(finder, DOMAIN_MEM, ALLOCATOR_MALLOC) ||
 			  callee == finder__allocator(finder, DOMAIN_RAW, ALLOCATOR_REALLOC) ||
@@ -151,7 +154,7 @@ static void take_step(struct search *search, struct step step)
 		return;
 	}
 	if (insn->op == OP_CALL && !(import && !strcmp(import, "__tls_get_addr"))) {
-		if (may_return_block(search, insn))
+		if (may_return_block(search, insn, step.shared))
 			add_after(search, insn, RAX, step.shared);
 		return;
 	}
@@ -180,7 +183,7 @@ bool add_block_sites(struct finder *finder, const struct allocator_function *fun
 {
 	struct search search = { .finder = finder, .function = function, .complete = true };
 	u64 wrapper = binary__symbol(finder->binary, function->wrapper);
-	bool in_wrapper = image__function(finder->image, use->at.read->address)->start == wrapper;
+	bool in_wrapper = is_in_wrapper(finder, function, use);
 	const struct insn *guard = use->at.guard;
 
 	if (in_wrapper)

@@ -49,7 +49,7 @@ void machine__start(struct machine *machine)
 		machine->registers[reg] = (struct value){ .form = VALUE_REGISTER, .reg = reg };
 }
 
-static struct value address_of(const struct machine *machine, const struct argument *memory)
+struct value machine__address(const struct machine *machine, const struct argument *memory)
 {
 	struct value address = constant(memory->value);
 
@@ -102,7 +102,8 @@ struct value machine__read(const struct machine *machine, const struct code *cod
 	if (argument->kind == ARGUMENT_IMMEDIATE)
 		return constant(argument->value);
 	if (argument->kind == ARGUMENT_MEMORY)
-		return narrowed(load(machine, code, address_of(machine, argument)), argument->size);
+		return narrowed(load(machine, code, machine__address(machine, argument)),
+				argument->size);
 	if (!argument__is_register(argument))
 		return unknown;
 	return narrowed(machine->registers[argument->reg], argument->size);
@@ -119,7 +120,7 @@ static struct value result_of(const struct machine *machine, const struct code *
 	case OP_EXCHANGE:
 		return from;
 	case OP_LEA:
-		return address_of(machine, &insn->from);
+		return machine__address(machine, &insn->from);
 	case OP_ADD:
 		return sum(to, from);
 	case OP_SUB:
@@ -152,7 +153,7 @@ void machine__step(struct machine *machine, const struct code *code, const struc
 	if (insn->sets_flags || insn->op == OP_CALL)
 		set_flags(machine, code, insn);
 	if (insn->stores)
-		store(machine, address_of(machine, &insn->to), result);
+		store(machine, machine__address(machine, &insn->to), result);
 	if (insn->op == OP_PUSH)
 		store(machine, plus(stack, -8), replaced);
 	for (int reg = 0; reg < REGISTER_COUNT; reg++)

@@ -47,6 +47,7 @@ void machine__start(struct machine *machine);
 void machine__step(struct machine *machine, const struct code *code, const struct insn *insn);
 struct value machine__read(const struct machine *machine, const struct code *code,
 			   const struct argument *argument);
+struct value machine__address(const struct machine *machine, const struct argument *memory);
 /* Whether a register, a stored word or the flags still stand for @value. */
 bool machine__holds(const struct machine *machine, struct value value);
 /* Where a probe would now find @value. */

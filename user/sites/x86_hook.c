@@ -5,6 +5,7 @@
 
 #define MAX_STEPS 4000
 #define MAX_FORKS 64
+#define MOST_OTHER_READS 32 /* of the flag, by tracemalloc itself */
 #define SHORT_DISPLACEMENT 128
 
 struct read {
@@ -41,6 +42,21 @@ static struct value hook_value(const struct search *search)
 	return (struct value){ .form = VALUE_GLOBAL, .offset = search->hook.variable };
 }
 
+static bool is_cold_path(const struct path *path)
+{
+	return path->use.at.guard && !path->use.conditional;
+}
+
+static bool sets_new_count(const struct search *search, const struct path *path,
+			   const struct insn *insn)
+{
+	struct value stored = machine__read(&path->since_guard, search->code, &insn->from);
+
+	return search->hook.callee_inlined && is_cold_path(path) && insn->op == OP_MOV &&
+	       argument__is_plain(&insn->to) && insn->to.size == 8 && insn->to.reg != RSP &&
+	       stored.form == VALUE_CONSTANT && stored.offset == 1;
+}
+
 static bool calls_hook(struct search *search, const struct path *path, const struct insn *insn)
 {
 	struct hook *hook = &search->hook;
@@ -52,7 +68,9 @@ static bool calls_hook(struct search *search, const struct path *path, const str
 		return value__equals(machine__read(&path->since_read, search->code, &insn->to),
 				     hook_value(search));
 	callee = code__callee(search->code, insn);
-	if (!hook->callee && path->use.at.guard && !path->use.conditional && insn->op == OP_CALL)
+	if (!hook->callee && !hook->callee_inlined && is_cold_path(path) && insn->op == OP_CALL &&
+	    path->since_guard.registers[RDI].form == VALUE_REGISTER &&
+	    !path->since_guard.registers[RDI].offset)
 		hook->callee = callee;
 	return callee && callee == hook->callee;
 }
@@ -62,9 +80,11 @@ static void add_use(struct search *search, struct path *path, const struct insn 
 	static const u8 argument_registers[] = { RDI, RSI, RDX };
 	struct hook_use *use;
 
-	path->use.at.call = call;
+	path->use.at.call = insn__transfers(call) ? call : NULL;
 	for (size_t i = 0; i < ARRAY_SIZE(argument_registers); i++)
 		path->use.arguments[i] = path->since_guard.registers[argument_registers[i]];
+	if (!path->use.at.call)
+		path->use.arguments[0] = machine__address(&path->since_guard, &call->to);
 	use = code__checked(search->code, table__get(&search->uses->list, &path->use.at));
 	if (use)
 		*use = path->use;
@@ -104,7 +124,9 @@ static u64 pass_branch(struct search *search, struct path *path, const struct in
 			path->use.taken = branch->condition == IF_NOT_EQUAL;
 			machine__start(&path->since_guard);
 		}
-		return branch->condition == IF_NOT_EQUAL ? insn__target(branch) : insn__end(branch);
+		return (branch->condition == IF_NOT_EQUAL) != search->hook.callee_inlined
+			       ? insn__target(branch)
+			       : insn__end(branch);
 	}
 	if (is_stack_smashed(search->code, insn__target(branch)))
 		return insn__end(branch);
@@ -123,11 +145,6 @@ static u64 pass_branch(struct search *search, struct path *path, const struct in
 	return insn__end(branch);
 }
 
-static bool is_cold_path(const struct path *path)
-{
-	return path->use.at.guard && !path->use.conditional;
-}
-
 /* Follows every path from @address for as long as the variable's value may matter. */
 // NOLINTNEXTLINE(misc-no-recursion)
 static void walk(struct search *search, struct path *path, u64 address)
@@ -139,7 +156,7 @@ static void walk(struct search *search, struct path *path, u64 address)
 
 		if (read && is_cold_path(path))
 			read->behind_guard = true;
-		if (calls_hook(search, path, insn)) {
+		if (calls_hook(search, path, insn) || sets_new_count(search, path, insn)) {
 			add_use(search, path, insn);
 			return;
 		}
@@ -304,7 +321,9 @@ void hook__find_uses(struct code *code, const struct hook *hook, struct hook_use
 		find_mentions(&search, hook->group);
 	table__for_each(&search.reads, read)
 		uses->unexplained += !follow_read(&search, read->insn) && !read->doubtful;
-	if (hook->is_flag)
+	if (hook->callee_inlined)
+		uses->unexplained += search.reads.count > uses->list.count + MOST_OTHER_READS;
+	else if (hook->is_flag)
 		code__each_caller(code, hook->callee, count_if_unreached, uses);
 	drop_second_looks(&search);
 	table__clear(&search.reads);
@@ -327,6 +346,11 @@ bool hook__learn(struct code *code, const char *function, struct hook *hook)
 	struct search search = search__start(code, hook, &uses);
 	u64 address = binary__symbol(code__image(code)->binary, function);
 	bool found = code__each_within(code, address, 1, try_as_hook, &search);
+
+	if (!found && hook->is_flag) {
+		search.hook.callee_inlined = true;
+		found = code__each_within(code, address, 0, try_as_hook, &search);
+	}
 
 	table__clear(&uses.list);
 	*hook = search.hook;

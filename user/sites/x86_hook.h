@@ -13,6 +13,8 @@ struct hook {
 	u64 symbol; /* the exported variable that it is in, or 0 */
 	bool is_flag;
 	u64 callee; /* of a flag */
+	/* Its callee is inlined too: a use is then known by the new count of 1, and has no call. */
+	bool callee_inlined;
 };
 
 struct hook_use {

@@ -16,8 +16,8 @@ struct site site_at_guard(const struct hook_use *use, struct site_meaning meanin
 			.length = use->at.guard->length,
 			.target = insn__target(use->at.guard),
 			.taken = use->taken,
-			.call = use->at.call->address,
-			.call_length = use->at.call->length,
+			.call = use->at.call ? use->at.call->address : 0,
+			.call_length = use->at.call ? use->at.call->length : 0,
 		},
 	};
 }

@@ -4,13 +4,13 @@
 
 #include "site.h"
 
-#define SITE_IDLE 15 /* does nothing, which shows what a bare trap costs */
-#define OPERAND_OFFSET_BITS 19
+#define SITE_IDLE 31 /* does nothing, which shows what a bare trap costs */
+#define OPERAND_OFFSET_BITS 18
 
 union cookie {
 	u64 bits;
 	struct {
-		u64 kind : 4;
+		u64 kind : 5;
 		u64 slot : 10;
 		u64 first_form : 2;
 		u64 first_reg : 4;

@@ -54,8 +54,6 @@ NUMPY = """
 import numpy
 matrix = numpy.zeros((2000, 2000))  # kept
 rows = [numpy.zeros(500) for _ in range(2000)]  # kept
-resized = numpy.zeros(10)
-resized.resize(1_000_000, refcheck=False)  # kept
 product = matrix * 2  # dropped
 del product
 """

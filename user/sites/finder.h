@@ -19,7 +19,7 @@ struct finder {
 	struct table found; /* of struct site */
 };
 
-/* False if the address is taken by a site that means something else. */
+/* False if the address is taken by a site that means something else, or no probe could hold it. */
 bool finder__add(struct finder *finder, const struct site *site);
 
 /* Says that @what is not to be found in this binary, and returns an error. */

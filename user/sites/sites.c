@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cookie.h"
 #include "sites/finder.h"
 #include "util/log.h"
 
@@ -13,10 +14,19 @@ static bool same_operand(struct operand a, struct operand b)
 	return a.form == b.form && a.reg == b.reg && a.offset == b.offset;
 }
 
+static bool fits_cookie(struct operand operand)
+{
+	s32 limit = 1 << (OPERAND_OFFSET_BITS - 1);
+
+	return operand.offset >= -limit && operand.offset < limit;
+}
+
 bool finder__add(struct finder *finder, const struct site *site)
 {
 	struct site *entry = table__find(&finder->found, &site->address);
 
+	if (!fits_cookie(site->meaning.first) || !fits_cookie(site->meaning.second))
+		return false;
 	if (entry)
 		return entry->meaning.kind == site->meaning.kind &&
 		       same_operand(entry->meaning.first, site->meaning.first) &&

@@ -25,6 +25,7 @@ struct step {
 	u64 address;
 	bool shared;				  /* the code serves many callers */
 	const struct insn *loads[REGISTER_COUNT]; /* that last set each register */
+	const struct insn *bases[REGISTER_COUNT]; /* and that had set the base of that load */
 };
 
 static bool add_site(struct search *search, struct site *site, bool shared)
@@ -98,7 +99,7 @@ static const struct insn *popped_by(const struct step *step, const struct insn *
 	next = step->loads[insn->from.reg];
 	if (!is_plain_load(next) || next->from.value)
 		return NULL;
-	block = step->loads[next->from.reg];
+	block = step->bases[insn->from.reg];
 	return is_plain_load(block) && block->from.reg == insn->to.reg &&
 			       block->from.value == insn->to.value
 		       ? block
@@ -158,6 +159,8 @@ static void take_step(struct search *search, struct step step)
 			add_after(search, insn, RAX, step.shared);
 		return;
 	}
+	if (is_plain_load(insn))
+		step.bases[insn->to.reg] = step.loads[insn->from.reg];
 	for (int reg = 0; reg < REGISTER_COUNT; reg++)
 		if (insn->writes >> reg & 1)
 			step.loads[reg] = insn;

@@ -8,6 +8,7 @@
 #define TIMED_ONE_IN 61
 /* Longer than these, the thread did other work or lost the CPU. */
 #define LONGEST_HANDLER_NS 50000
+#define LONGEST_COLD_HANDLER_NS 200000
 #define LONGEST_TRAP_NS 5000
 
 /* Counts the hit. Returns the time if it is one to be timed, or 0. */
@@ -44,6 +45,8 @@ static __always_inline void stop_timing(struct process_state *p, struct thread *
 		spent = spent > clock_cost ? spent - clock_cost : 0;
 		spent = at_most(spent, LONGEST_HANDLER_NS) * TIMED_ONE_IN;
 		t->allocator_left_ns = allocating ? later : 0;
+	} else {
+		spent = at_most(spent, LONGEST_COLD_HANDLER_NS);
 	}
 	__sync_fetch_and_add(&p->handler_ns, spent);
 }

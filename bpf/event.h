@@ -21,6 +21,8 @@ enum event_kind {
 	EVENT_COLLECTION,    /* size: the generation; other: the pause in nanoseconds */
 	EVENT_REFCOUNT,	     /* size: the new count; other: the instruction that wrote it */
 	EVENT_SHUTDOWN,	     /* the process waits for its last reading */
+	EVENT_CLOCK,	     /* nothing but the clock, which has moved on unseen */
+	EVENT_GATE_MAPPED,   /* the process waits for its gate to be filled in */
 	EVENT_CODE,	     /* struct code_event */
 	EVENT_TYPE,	     /* struct type_event */
 };

@@ -16,6 +16,7 @@ enum gate_call {
 	GATE_RELEASE, /* of a buffer */
 	GATE_ID,      /* other: the int that id() returned */
 	GATE_BACKLOG, /* nothing but the backlog */
+	GATE_MAPPED,  /* from the bootstrap: the pages are there */
 };
 
 enum gate_flag {

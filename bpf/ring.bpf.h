@@ -71,5 +71,5 @@ GLOBAL int send_event(struct process_state *p, struct thread *t)
 	return send(p, &t->event,
 		    sizeof(t->event) +
 			    at_most(t->event.depth, MAX_FRAMES) * sizeof(struct raw_frame),
-		    t->event.kind == EVENT_SHUTDOWN);
+		    t->event.kind == EVENT_SHUTDOWN || t->event.kind == EVENT_GATE_MAPPED);
 }

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: (BSD-2-Clause OR GPL-2.0-only) */
 /*
- * Up to 3.12 the gate sees no deaths, so sampled objects get a look once a collection has marked
- * its garbage, and another at its end. They are listed by age, and a collection looks only as far
- * back as it collects: the looks stay a small, fixed share of its own work.
+ * The gate sees no deaths, so sampled objects get a look once a collection has marked its garbage
+ * (from 3.13, at its start), and another at its end. They are listed by age, and a collection looks
+ * only as far back as it collects: the looks stay a small, fixed share of its own work.
  */
 #pragma once
 
@@ -35,7 +35,7 @@ struct {
 
 static __always_inline bool needs_looks(const struct process_state *p)
 {
-	return p->counts_births && !p->sees_all_births && p->layout.minor < 13;
+	return p->counts_births && !p->sees_all_births && !p->layout.free_threaded;
 }
 
 static __always_inline struct suspect *find_suspect(const struct process_state *p, u64 object)
@@ -125,7 +125,7 @@ struct round {
 static __always_inline enum finding examine(const struct round *round,
 					    const struct suspect *suspect, const u64 *gc_header)
 {
-	if (!suspect->has_gc_header || !gc_header[0])
+	if (!suspect->has_gc_header || !gc_header[0] || round->p->layout.minor >= 13)
 		return FOUND_UNEXAMINED;
 	if (gc_header[1] & GC_COLLECTING)
 		return FOUND_GARBAGE;

@@ -3,6 +3,7 @@
 #include "cookie.h"
 #include "cost.bpf.h"
 #include "exact.bpf.h"
+#include "gate.bpf.h"
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
@@ -58,6 +59,8 @@ static __always_inline int dispatch(struct process_state *p, struct thread *t, u
 		return look_before_finalizers(p, t);
 	case SITE_GC_END:
 		return end_collection(p, t);
+	case SITE_GATE:
+		return gate_called(p, t);
 	case SITE_SHUTDOWN:
 		return handle_shutdown(p, t);
 	}

@@ -22,12 +22,17 @@ _Static_assert(offsetof(struct boot_record, base) == BOOT_BASE &&
 		       offsetof(struct boot_record, tracer) == BOOT_TRACER &&
 		       offsetof(struct boot_record, result) == BOOT_RESULT &&
 		       offsetof(struct boot_record, armed) == BOOT_ARMED &&
-		       offsetof(struct boot_record, hold) == BOOT_HOLD,
+		       offsetof(struct boot_record, hold) == BOOT_HOLD &&
+		       offsetof(struct boot_record, trap) == BOOT_TRAP,
 	       "boot.h");
 _Static_assert(BOOT_MMAP == SYS_mmap && BOOT_CODE_PROTECTION == (PROT_READ | PROT_EXEC) &&
 		       BOOT_STATE_PROTECTION == (PROT_READ | PROT_WRITE) &&
 		       BOOT_MAP_FLAGS ==
 			       (MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE),
+	       "boot.h");
+
+_Static_assert(BOOT_MESSAGE == (u64)GATE_MAPPED << 32 &&
+		       BOOT_BACKLOG == GATE_MAGIC << GATE_MAGIC_SHIFT,
 	       "boot.h");
 
 extern const u8 boot_code[], boot_code_end[];
@@ -172,12 +177,12 @@ static int choose_places(struct bootstrap *bootstrap, struct boot_record *record
 	if (!record->code || !bootstrap->address)
 		return log_fail(
 			-ENOTSUP,
-			"cannot sample process %d: its files leave no spare bytes to start the gate from",
+			"cannot sample process %d: its files leave no spare bytes to start the gate from" EXACT_HINT,
 			pid);
 	if (!record->base)
 		return log_fail(
 			-ENOTSUP,
-			"cannot sample process %d: it has no free addresses near the interpreter",
+			"cannot sample process %d: it has no free addresses near the interpreter" EXACT_HINT,
 			pid);
 	return 0;
 }
@@ -223,11 +228,11 @@ static int refuse_other_tracer(const struct bootstrap *bootstrap)
 		return err;
 	return log_fail(
 		-EBUSY,
-		"cannot sample process %d: tracemalloc or another tracer is using its hook for new objects; stop that first",
+		"cannot sample process %d: tracemalloc or another tracer is using its hook for new objects (stop that first)" EXACT_HINT,
 		process__pid(interpreter->process));
 }
 
-int bootstrap__arm(struct bootstrap *bootstrap, bool hold)
+int bootstrap__arm(struct bootstrap *bootstrap, s32 hold)
 {
 	const struct patcher *patcher = bootstrap->patcher;
 	struct boot_record record = { .magic = magic(), .hold = hold };
@@ -237,12 +242,23 @@ int bootstrap__arm(struct bootstrap *bootstrap, bool hold)
 		return err;
 	if (!patcher->plan->hook_is_flag)
 		record.tracer = patcher->interpreter->bias + patcher->plan->hook;
+	record.trap = patcher->interpreter->bias + patcher->plan->trap;
 	bootstrap->record = record;
 	err = process__write(process_of(bootstrap), bootstrap->address, &record, sizeof(record))
 		      ?: write_code(bootstrap) ?: set_word(bootstrap, BOOT_ARMED, true);
 	if (err)
 		return err;
 	return record.tracer ? enter_slot(bootstrap) : patcher__divert(patcher, record.code);
+}
+
+int bootstrap__hold(struct bootstrap *bootstrap, s32 hold)
+{
+	return set_word(bootstrap, BOOT_HOLD, hold);
+}
+
+bool bootstrap__holds(struct bootstrap *bootstrap)
+{
+	return !read_record(bootstrap) && bootstrap->record.hold > 0;
 }
 
 int bootstrap__poll(struct bootstrap *bootstrap)
@@ -259,7 +275,8 @@ int bootstrap__poll(struct bootstrap *bootstrap)
 	/* The place was taken meanwhile, or a run from before our time has only now ended. */
 	if (record->result == -EEXIST || record->result > 0)
 		return bootstrap__arm(bootstrap, record->hold);
-	return log_fail(-ENOTSUP, "cannot sample process %d: it may not map the gate's pages (%s)",
+	return log_fail(-ENOTSUP,
+			"cannot sample process %d: it may not map the gate's pages (%s)" EXACT_HINT,
 			process__pid(process_of(bootstrap)), strerror((int)-record->result));
 }
 
@@ -280,7 +297,7 @@ int bootstrap__release(struct bootstrap *bootstrap)
 
 	if (!bootstrap->record.magic)
 		return 0;
-	err = set_word(bootstrap, BOOT_ARMED, false) ?: set_word(bootstrap, BOOT_HOLD, false);
+	err = set_word(bootstrap, BOOT_ARMED, false) ?: bootstrap__hold(bootstrap, 0);
 	if (err || !bootstrap__in_slot(bootstrap))
 		return err;
 	return process__write(process_of(bootstrap), bootstrap->record.tracer, &none, sizeof(none));

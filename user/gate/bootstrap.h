@@ -14,7 +14,8 @@ struct boot_record {
 	u64 tracer; /* the slot that the bootstrap takes itself out of, from 3.13 */
 	s64 result; /* of the last mmap */
 	u32 armed;
-	u32 hold;
+	s32 hold; /* turns of a spin loop that the thread may still wait */
+	u64 trap;
 	u64 code;
 };
 
@@ -30,8 +31,11 @@ int bootstrap__open(struct bootstrap *bootstrap, const struct patcher *patcher);
 /* Where the gate's pages are, or 0. */
 u64 bootstrap__base(const struct bootstrap *bootstrap);
 
-/* With @hold, the thread that runs it waits for bootstrap__release(). */
-int bootstrap__arm(struct bootstrap *bootstrap, bool hold);
+/* The thread that runs it waits for bootstrap__release(), but at most @hold turns. */
+int bootstrap__arm(struct bootstrap *bootstrap, s32 hold);
+int bootstrap__hold(struct bootstrap *bootstrap, s32 hold);
+/* Whether the thread is still waiting. */
+bool bootstrap__holds(struct bootstrap *bootstrap);
 
 /* Returns 1 once the pages are there, and 0 while no birth has come. */
 int bootstrap__poll(struct bootstrap *bootstrap);

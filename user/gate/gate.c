@@ -17,7 +17,17 @@
 
 #define PAGE_BYTES 4096
 #define CHUNK_BYTES (16 * PAGE_BYTES)
+#define LAUNCH_TURNS 100000000 /* a few seconds */
+#define IDLE_TURNS 4000000
+/* Typical of what tests/bench/overhead.py finds. */
+#define PICOSECONDS_PER_BIRTH 1600
+#define PICOSECONDS_PER_HOOKED_BIRTH 6000
 #define STATE_FIELD(gate, field) ((gate)->base + GATE_STATE + offsetof(struct gate_state, field))
+
+struct letter {
+	u64 address;
+	u64 text;
+};
 
 struct gate {
 	struct patcher patcher;
@@ -26,9 +36,11 @@ struct gate {
 	int lock;
 	u64 base; /* 0 until the pages are there */
 	bool running;
+	bool awaited;
+	bool late;
 	struct gate_config config;
 	struct gate_setup setup;
-	struct table letters; /* of u64, not yet sent */
+	struct table letters; /* of struct letter, not yet sent */
 	u64 mail_sent;
 };
 
@@ -67,7 +79,7 @@ int gate__open(struct interpreter *interpreter, const struct gate_plan *plan, st
 		return -ENOMEM;
 	gate->patcher = (struct patcher){ interpreter, plan };
 	gate->process = interpreter->process;
-	gate->letters = (struct table){ .item_size = sizeof(u64), .key_size = sizeof(u64) };
+	gate->letters = TABLE_OF(struct letter, address);
 	gate->lock = lock_process(process__pid(gate->process));
 	err = gate->lock < 0 ? gate->lock : bootstrap__open(&gate->bootstrap, &gate->patcher);
 	err = err ?: find_pages(gate);
@@ -192,6 +204,7 @@ static int install(struct gate *gate)
 	err = err ?: write_state(gate);
 	err = err ?: patcher__connect(&gate->patcher, gate->base);
 	err = err ?: switch_on(gate);
+	gate->late = gate->awaited && !bootstrap__holds(&gate->bootstrap);
 	err = err ?: bootstrap__release(&gate->bootstrap);
 	gate->running = !err;
 	return err;
@@ -202,7 +215,7 @@ static int explain(const struct gate *gate, int err)
 	if (err == -EFAULT || err == -EACCES)
 		return log_fail(
 			err,
-			"cannot sample process %d: the kernel does not let us write to its code (see proc_mem.force_override)",
+			"cannot sample process %d: the kernel does not let us write to its code (see proc_mem.force_override)" EXACT_HINT,
 			process__pid(gate->process));
 	return err;
 }
@@ -221,14 +234,17 @@ int gate__start(struct gate *gate, const struct gate_config *config)
 			"cannot sample process %d: a debugger or another tracer has breakpoints where it makes objects; stop that first",
 			pid);
 	if (gate->patcher.plan->branches.count > MAX_TRAMPOLINES)
-		return log_fail(-ENOTSUP,
-				"cannot sample process %d: it makes objects in over %d places", pid,
-				MAX_TRAMPOLINES);
+		return log_fail(
+			-ENOTSUP,
+			"cannot sample process %d: it makes objects in over %d places" EXACT_HINT,
+			pid, MAX_TRAMPOLINES);
 	gate->config = *config;
 	if (gate->base)
 		return explain(gate, install(gate));
+	gate->awaited = config->held;
 	err = survey.changed ? patcher__restore(&gate->patcher) : 0;
-	return explain(gate, err ?: bootstrap__arm(&gate->bootstrap, config->hold));
+	return explain(gate,
+		       err ?: bootstrap__arm(&gate->bootstrap, config->held ? LAUNCH_TURNS : 0));
 }
 
 int gate__poll(struct gate *gate)
@@ -241,6 +257,20 @@ int gate__poll(struct gate *gate)
 	if (mapped <= 0)
 		return mapped;
 	return explain(gate, find_pages(gate) ?: install(gate)) ?: 1;
+}
+
+int gate__await_birth(struct gate *gate)
+{
+	int err = bootstrap__hold(&gate->bootstrap, IDLE_TURNS);
+
+	/* A birth that has just come was in time to do without. */
+	gate->awaited = !err && bootstrap__holds(&gate->bootstrap) && gate->bootstrap.record.armed;
+	return err;
+}
+
+bool gate__came_late(const struct gate *gate)
+{
+	return gate->late;
 }
 
 int gate__remove(struct gate *gate)
@@ -282,9 +312,11 @@ static int count_births(struct gate *gate, u64 *births)
 		addresses[i] = gate->base + GATE_LANES + i * sizeof(struct gate_lane);
 	err = process__gather(gate->process, addresses, count, sizeof(*heads), heads);
 	*births = 0;
-	for (u32 i = 0; !err && i < count; i++)
-		*births +=
-			(heads[i].due - heads[i].countdown) & ((1ULL << GATE_LANE_CLOCK_SHIFT) - 1);
+	for (u32 i = 0; !err && i < count; i++) {
+		u64 clock = heads[i].due - heads[i].countdown;
+
+		*births += clock - (clock >> GATE_LANE_CLOCK_SHIFT) * GATE_LANE_CLOCK_STEP;
+	}
 	return err;
 }
 
@@ -304,12 +336,23 @@ int gate__set_pace(struct gate *gate, const struct gate_pace *pace)
 	return process__write(gate->process, STATE_FIELD(gate, pace), pace, sizeof(*pace));
 }
 
-bool gate__intact(struct gate *gate)
+bool gate__mend(struct gate *gate)
 {
 	struct patch_survey survey;
 
 	/* A process that cannot be read has ended, and misses nothing. */
-	return patcher__survey(&gate->patcher, gate->base, &survey) || !survey.unconnected;
+	if (patcher__survey(&gate->patcher, gate->base, &survey) || !survey.unconnected)
+		return true;
+	if (!survey.breakpoints)
+		patcher__connect(&gate->patcher, gate->base);
+	return false;
+}
+
+u64 gate__cost_ns(const struct gate *gate, u64 births)
+{
+	bool lean = gate->setup.nested || !gate__sees_allocators(gate);
+
+	return births * (lean ? PICOSECONDS_PER_BIRTH : PICOSECONDS_PER_HOOKED_BIRTH) / 1000;
 }
 
 bool gate__sees_allocators(const struct gate *gate)
@@ -325,10 +368,10 @@ u32 gate__capacity(const struct gate *gate)
 /* Without memory for the letter, the watch ends at the address's next birth instead. */
 void gate__forget(struct gate *gate, u64 address, bool buffer, u64 birth_clock)
 {
-	u64 letter = gate_letter(address | (buffer ? WATCH_BUFFER : 0), birth_clock);
+	struct letter *letter = table__get(&gate->letters, &address);
 
-	if (gate->letters.count < 1U << GATE_SET_BITS)
-		table__get(&gate->letters, &letter);
+	if (letter)
+		letter->text = gate_letter(address | (buffer ? WATCH_BUFFER : 0), birth_clock);
 }
 
 int gate__send_mail(struct gate *gate, const struct gate_reading *reading)
@@ -339,9 +382,9 @@ int gate__send_mail(struct gate *gate, const struct gate_reading *reading)
 
 	while (gate->letters.count && unread + count < GATE_MAILBOX &&
 	       first + count < GATE_MAILBOX) {
-		u64 *letter = table__at(&gate->letters, gate->letters.count - 1);
+		struct letter *letter = table__at(&gate->letters, gate->letters.count - 1);
 
-		letters[count++] = *letter;
+		letters[count++] = letter->text;
 		table__remove(&gate->letters, letter);
 	}
 	if (!count)

@@ -15,7 +15,7 @@ struct gate_config {
 	enum gate_mode mode;
 	struct gate_pace pace;
 	bool roomy; /* a larger watched set, for up to 8 MB of the target's memory */
-	bool hold;  /* the process has not started on Python yet, and is to wait for the gate */
+	bool held;  /* the process has not started on Python yet, and is to wait for the gate */
 };
 
 struct gate_reading {
@@ -39,6 +39,8 @@ void gate__close(struct gate *gate);
 int gate__start(struct gate *gate, const struct gate_config *config);
 /* Returns 1 once the gate runs, and 0 while it waits for the target's next birth. */
 int gate__poll(struct gate *gate);
+/* Makes the next birth wait a moment for the gate, so that nothing after it is missed. */
+int gate__await_birth(struct gate *gate);
 /* Takes out all that has an effect, whoever put it in. */
 int gate__remove(struct gate *gate);
 
@@ -47,8 +49,12 @@ int gate__remains(struct gate *gate);
 /* These need a running gate. */
 int gate__read(struct gate *gate, struct gate_reading *reading);
 int gate__set_pace(struct gate *gate, const struct gate_pace *pace);
-/* Whether every birth still reaches it. */
-bool gate__intact(struct gate *gate);
+/* Whether every birth still reaches it. If not, it tries to see to that. */
+bool gate__mend(struct gate *gate);
+/* Whether a thread that was to wait for the gate went on without it. */
+bool gate__came_late(const struct gate *gate);
+/* An estimate of what so many births have paid to pass through. */
+u64 gate__cost_ns(const struct gate *gate, u64 births);
 bool gate__sees_allocators(const struct gate *gate);
 u32 gate__capacity(const struct gate *gate);
 

@@ -46,11 +46,16 @@ boot_code:
 	syscall
 2:	mov %rax, BOOT_RESULT(%rbx)
 
-	/* A launched program waits here for the gate, but not for ever: objsnoop may be gone. */
-	mov $BOOT_MAX_SPINS, %ecx
+	/* If objsnoop is still there, tell it, and wait for as many turns as it has asked. */
+	mov BOOT_TRAP(%rbx), %rax
+	cmpb $0xcc, (%rax)
+	jne 4f
+	mov $BOOT_MESSAGE, %r8
+	mov $BOOT_BACKLOG, %r9
+	call *%rax
 3:	pause
-	cmp %r9d, BOOT_HOLD(%rbx)
-	loopne 3b
+	lock decl BOOT_HOLD(%rbx)
+	jg 3b
 4:	xor %eax, %eax
 	pop %rbx
 	ret

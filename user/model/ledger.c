@@ -76,11 +76,9 @@ static void count_death(struct ledger *ledger, const struct tenant *tenant)
 
 static void drop(struct ledger *ledger, struct tenant *tenant)
 {
-	u64 address = tenant->address;
-
-	table__remove(&ledger->tenants, tenant);
 	if (ledger->hooks.dropped)
-		ledger->hooks.dropped(ledger->hooks.ctx, address);
+		ledger->hooks.dropped(ledger->hooks.ctx, tenant);
+	table__remove(&ledger->tenants, tenant);
 }
 
 /* A death that was seen earlier keeps its own particulars. */

@@ -31,7 +31,7 @@ struct ledger_hooks {
 	void (*died)(void *ctx, const struct tenant *tenant, const struct event *cause, u32 flags,
 		     u64 time);
 	/* The address is no longer followed. */
-	void (*dropped)(void *ctx, u64 address);
+	void (*dropped)(void *ctx, const struct tenant *tenant);
 };
 
 struct ledger {

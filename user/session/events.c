@@ -143,6 +143,9 @@ static void take_event(struct tracee *tracee, const struct event *event)
 	case EVENT_COLLECTION:
 		take_collection(tracee, event);
 		break;
+	case EVENT_GATE_MAPPED:
+		tracee->session->sampling.mapped = true;
+		break;
 	case EVENT_SHUTDOWN:
 		tracee->shutting_down = true;
 		tracee->session->shutdown_waits = true;
@@ -184,6 +187,8 @@ void events__drain(struct session *session)
 	const struct tracee_entry *entry;
 
 	session__fail(session, tracer__drain(session->tracer));
+	if (session->sampling.mapped)
+		sampling__poll(session);
 	while (session->shutdown_waits) {
 		session->shutdown_waits = false;
 		table__for_each(&session->running, entry)

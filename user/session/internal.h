@@ -6,6 +6,7 @@
 #include "model/ledger.h"
 #include "probe/tracer.h"
 #include "session/app_code.h"
+#include "session/sampling.h"
 #include "session/session.h"
 #include "session/symbols.h"
 #include "target/source.h"
@@ -36,6 +37,7 @@ struct tracee {
 	const struct sites *sites;
 	struct process_state *state; /* NULL once tracing it has ended */
 	struct link *link;
+	struct sampling *sampling; /* NULL in exact mode */
 	struct source_reader *source;
 	struct app_code app_code;
 	struct symbols symbols;
@@ -58,6 +60,7 @@ struct session {
 	int signal_to_pass;
 	struct tracer *tracer;
 	struct follower *follower;
+	struct sampling_commons sampling;
 	struct catalog *catalog;
 	u32 buffer_type;
 	struct profile interval;
@@ -95,6 +98,7 @@ struct analysis {
 	} file;
 	int fd;
 	struct sites *sites;
+	struct gate_plan *plan;
 };
 
 /* session.c */
@@ -133,6 +137,8 @@ void sweep__last(struct tracee *tracee);
 
 /* interval.c */
 struct process_info *interval__process(struct tracee *tracee);
+/* What one probe hit costs the process before our program runs. */
+u64 interval__trap_ns(const struct tracee *tracee);
 /* Adds what the process has used and lost since the last call to the interval. */
 void interval__meter(struct tracee *tracee);
 void interval__close(struct session *session);

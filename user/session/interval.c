@@ -42,7 +42,7 @@ static struct meter read_meter(struct tracee *tracee)
 }
 
 /* A trap costs more in the target than on ourselves, at rest and with warm caches. */
-static u64 trap_ns(const struct tracee *tracee)
+u64 interval__trap_ns(const struct tracee *tracee)
 {
 	u64 timed = tracee->state->timed_traps;
 
@@ -54,14 +54,16 @@ void interval__meter(struct tracee *tracee)
 {
 	struct process_info *process = interval__process(tracee);
 	struct meter now = read_meter(tracee), *before = &tracee->reported;
-	u64 probe_ns =
-		(now.hits - before->hits) * trap_ns(tracee) + now.handler_ns - before->handler_ns;
+	u64 probe_ns = (now.hits - before->hits) * interval__trap_ns(tracee) + now.handler_ns -
+		       before->handler_ns;
 	struct session *session = tracee->session;
 
 	if (!process)
 		return;
 	if (tracee->state->sees_all_births && !tracee->state->sees_buffers)
 		session->unknown |= UNKNOWN_BUFFERS;
+	if (tracee->sampling)
+		sampling__meter(tracee, process);
 	process->running = tracee->state->active;
 	process->rss = tracee->usage.rss;
 	process->cpu_ns += now.cpu_ns - before->cpu_ns;

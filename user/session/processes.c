@@ -78,6 +78,7 @@ static void leave_child(struct session *session, pid_t parent, pid_t child)
 	if (!tracee || process__try_open(child, &process))
 		return;
 	link__disinherit(tracee->link, process);
+	sampling__disinherit(tracee, process);
 	process__close(process);
 }
 

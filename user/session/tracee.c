@@ -7,6 +7,7 @@
 
 #include "probe/describe.h"
 #include "session/internal.h"
+#include "sites/gate_plan.h"
 #include "util/log.h"
 
 #define KEPT_ENDED 64
@@ -75,9 +76,7 @@ static int start_probes(struct tracee *tracee)
 	state->whole_stacks = config->whole_stacks;
 	state->death_stacks = config->every_event;
 	state->values = config->values;
-	if (config->mode != MODE_EXACT)
-		return log_fail(-ENOTSUP, "this build has no gate; use --exact");
-	return start_exact(tracee);
+	return config->mode == MODE_EXACT ? start_exact(tracee) : sampling__start(tracee);
 }
 
 static void start_model(struct tracee *tracee)
@@ -96,7 +95,9 @@ static void start_model(struct tracee *tracee)
 	symbols__init(&tracee->symbols, session->catalog, &tracee->app_code,
 		      tracee->interpreter->layout.minor);
 	ledger__init(&tracee->ledger, &session->interval, tracee->pid,
-		     &(struct ledger_hooks){ .ctx = tracee, .died = events__on_death });
+		     &(struct ledger_hooks){ .ctx = tracee,
+					     .died = events__on_death,
+					     .dropped = sampling__on_dropped });
 	id_stories__init(&tracee->stories, tracee->pid);
 }
 
@@ -110,6 +111,7 @@ static void release(struct tracee *tracee)
 	if (entry)
 		table__remove(&session->running, entry);
 	session->latest = NULL;
+	sampling__end(tracee);
 	link__close(tracee->link);
 	if (tracee->state)
 		tracer__remove_process(session->tracer, tracee->state);
@@ -224,9 +226,11 @@ void tracees__free(struct session *session)
 
 	free_from(&session->ended);
 	table__for_each(&session->analyses, analysis) {
+		gate_plan__free(analysis->plan);
 		sites__free(analysis->sites);
 		close(analysis->fd);
 	}
 	table__clear(&session->analyses);
 	table__clear(&session->running);
+	table__clear(&session->sampling.clean);
 }

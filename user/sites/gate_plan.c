@@ -226,7 +226,7 @@ static int add_births(struct planner *planner, const struct sites *sites, bool t
 			       trampolines && takes_trampoline(planner, sites, site)))
 			return log_fail(
 				-ENOTSUP,
-				"cannot sample this build of Python: its code at %#llx makes objects in a way that cannot be redirected safely",
+				"cannot sample this build of Python: its code at %#llx makes objects in a way that cannot be redirected safely" EXACT_HINT,
 				site->address);
 	}
 	return 0;
@@ -274,7 +274,7 @@ static int find_trap(struct planner *planner)
 	if (!is_trivial(planner, plan->trap))
 		return log_fail(
 			-ENOTSUP,
-			"cannot sample this build of Python: it has no harmless place for a probe");
+			"cannot sample this build of Python: it has no harmless place for a probe" EXACT_HINT);
 	return 0;
 }
 

@@ -5,6 +5,9 @@
 #include "sites/sites.h"
 #include "util/table.h"
 
+/* Ends every refusal to put the gate in. */
+#define EXACT_HINT "; --exact needs no gate, but slows a program tenfold or more"
+
 /* A branch that tests the birth hook. */
 struct gate_branch {
 	u64 address;

@@ -40,7 +40,7 @@ static void report_buffer(struct gate_lane *lane, u64 block, u64 size, u32 weigh
 	/* A smaller block holds no object, and its neighbour's could be taken for its own. */
 	if (size > MAX_HEADER)
 		lane->reported = (struct gate_block){ block, size, weight, false };
-	gate.counters.buffer_weight += weight;
+	gate.counters.buffer_demand += current_interval();
 	spend_credit();
 	lane__call(lane, (union gate_message){ .call = GATE_BUFFER, .weight = weight }, block, 0,
 		   size);

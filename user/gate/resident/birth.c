@@ -110,7 +110,7 @@ static u64 take_due_look(struct gate_lane *lane, u64 clock)
 	const struct gate_look *look = next_look(lane);
 	const u64 *slot;
 
-	if (!look || clock - look->born < TEMPORARY_BIRTHS)
+	if (!look || clock - look->born <= TEMPORARY_BIRTHS)
 		return 0;
 	lane->first_look++;
 	slot = watch__find(look->object);
@@ -208,7 +208,7 @@ static void plan(struct gate_lane *lane, u64 clock, enum gate_mode mode)
 	if (mode == GATE_SAMPLING)
 		due = earlier(due, plan_sample(lane, clock));
 	if (look)
-		due = earlier(due, look->born + TEMPORARY_BIRTHS);
+		due = earlier(due, look->born + TEMPORARY_BIRTHS + 1);
 	lane->due = due > clock ? due : clock + 1;
 	lane->countdown = lane->due - 1 - clock;
 }

@@ -19,8 +19,7 @@ struct gate_lane *lane__of_thread(void)
 			return lane;
 		if (!owner && __atomic_compare_exchange_n(&lane->thread, &owner, thread, false,
 							  __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {
-			lane->due += (u64)index << GATE_LANE_CLOCK_SHIFT;
-			gate.counters.lanes_used++;
+			lane->due += index * GATE_LANE_CLOCK_STEP;
 			return lane;
 		}
 	}

@@ -10,7 +10,9 @@
 #define GATE_SMALL_BLOCK 512 /* pymalloc hands anything larger to the raw allocator */
 #define GATE_MAX_INTERVAL (1U << 24)
 #define GATE_LANE_COUNT 256
-#define GATE_LANE_CLOCK_SHIFT 52 /* keeps the clocks of different lanes far apart */
+#define GATE_LANE_CLOCK_SHIFT 52
+/* Keeps the clocks of different lanes far apart, in their low halves too. */
+#define GATE_LANE_CLOCK_STEP (1ULL << GATE_LANE_CLOCK_SHIFT | 1U << 24)
 #define GATE_LOOKS 128
 #define GATE_MAILBOX 4096
 #define GATE_KEY_SIZES 8
@@ -93,14 +95,13 @@ struct gate_pace {
 struct gate_counters {
 	u64 traps;
 	u64 samples;
-	u64 buffer_weight;
+	u64 buffer_demand; /* the interval, added up over the sampled buffers */
 	u64 id_calls;
 	u64 ids_skipped;
 	u64 blind;	/* samples for which another tool had displaced the allocator hooks */
 	u64 overflows;	/* addresses that found no room in the watched set */
 	u64 watched;	/* its population */
 	u64 mail_taken; /* from the mailbox, so far */
-	u64 lanes_used;
 };
 
 struct gate_state {

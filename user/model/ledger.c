@@ -209,11 +209,11 @@ static void retract_buffer(struct ledger *ledger, u64 address)
 		return;
 	counts = counts_of(ledger, tenant);
 	/* An interval that has already been reported cannot be changed. */
-	if (counts->samples && counts->bytes >= tenant->size) {
+	if (counts->samples && counts->bytes >= tenant->size * tenant->weight) {
 		counts->samples--;
-		counts->bytes -= tenant->size;
+		counts->bytes -= tenant->size * tenant->weight;
 	} else {
-		counts->freed_bytes += tenant->size;
+		counts->freed_bytes += tenant->size * tenant->weight;
 	}
 	drop(ledger, tenant);
 }

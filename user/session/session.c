@@ -135,7 +135,6 @@ int session__new(const struct session_config *config, const struct session_hooks
 		.hooks = hooks ? *hooks : (struct session_hooks){ 0 },
 		.analyses = TABLE_OF(struct analysis, file),
 		.running = TABLE_OF(struct tracee_entry, serial),
-		.unknown = config->mode == MODE_EXACT ? 0 : UNKNOWN_BUFFERS,
 		.signal_fd = -1,
 	};
 	profile__init(&session->interval, config->mode);

@@ -105,6 +105,7 @@ const struct command commands[] = {
 	{
 		.name = "serve",
 		.bit = CMD_SERVE,
+		.run = cmd_serve,
 		.synopsis = "SELECTOR",
 		.summary = "every Python process on the host, for Prometheus and pprof clients",
 		.description = "Samples the selected processes as they come and go, and serves /metrics, /debug/pprof/allocs and /debug/pprof/heap. SELECTOR is --match, --cgroup, -p or --all.",

@@ -166,7 +166,7 @@ static int trace(struct record *record)
 	struct session_hooks hooks = { .ctx = record, .interval = on_interval };
 	int err;
 
-	config.whole_stacks = config.holders = true;
+	config.whole_stacks = config.holders = config.no_total = true;
 	err = session__new(&config, &hooks, &record->session) ?:
 	      relay__new(store, record, &record->relay) ?: relay__start(record->relay);
 	if (err)

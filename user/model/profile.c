@@ -55,7 +55,7 @@ double counts__median_lifetime_ns(const struct counts *counts)
 	return 0;
 }
 
-static void add_spans(struct process_info *sum, const struct process_info *more)
+void process_info__add_span(struct process_info *sum, const struct process_info *more)
 {
 	sum->cpu_ns += more->cpu_ns;
 	sum->probe_ns += more->probe_ns;
@@ -81,10 +81,12 @@ static int add_processes(struct profile *total, const struct profile *next)
 			return -ENOMEM;
 		sum->name = process->name;
 		sum->version = process->version;
+		sum->service = process->service;
+		sum->container = process->container;
 		sum->running = process->running;
 		sum->waiting = process->waiting;
 		sum->rss = process->rss;
-		add_spans(sum, process);
+		process_info__add_span(sum, process);
 	}
 	return 0;
 }
@@ -163,7 +165,7 @@ struct process_info profile__usage(const struct profile *profile)
 		sum.running |= process->running;
 		sum.waiting &= process->waiting;
 		*(process->running ? &sum.rss : &ended_rss) += process->rss;
-		add_spans(&sum, process);
+		process_info__add_span(&sum, process);
 	}
 	if (!sum.running)
 		sum.rss = ended_rss;

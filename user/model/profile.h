@@ -87,6 +87,8 @@ struct process_info {
 	u32 pid;
 	u32 name;    /* a name */
 	u32 version; /* a name */
+	u32 service; /* names that only `serve` gives */
+	u32 container;
 	bool running;
 	bool waiting; /* for a first object, without which the gate cannot start */
 	u64 rss;
@@ -113,6 +115,9 @@ void profile__clear(struct profile *profile);
 
 /* Extends @total by the span that follows it. */
 int profile__add(struct profile *total, const struct profile *next);
+
+/* Adds the figures that are of a span. */
+void process_info__add_span(struct process_info *sum, const struct process_info *more);
 
 /* All processes added up. The rss is that of those running, or of all if none is. */
 struct process_info profile__usage(const struct profile *profile);

@@ -100,7 +100,7 @@ void interval__close(struct session *session)
 	interval->seconds = (double)(now - session->interval_start_ns) / NS_PER_SECOND;
 	interval->start = (double)clock_ns(CLOCK_REALTIME) / NS_PER_SECOND - interval->seconds;
 	session->interval_start_ns = now;
-	if (!session->config.stay && profile__add(&session->total, interval))
+	if (!session->config.no_total && profile__add(&session->total, interval))
 		session__fail(session, log_fail(-ENOMEM, "out of memory"));
 	if (session->hooks.interval && !session->err)
 		session__fail(session, session->hooks.interval(session->hooks.ctx, interval));

@@ -8,6 +8,21 @@
 #include "session/internal.h"
 #include "util/log.h"
 
+static bool is_refusal(int err)
+{
+	return err && err != -ENOENT && err != -ESRCH;
+}
+
+static int start_tracing(struct session *session, struct process *process, enum arrival arrival)
+{
+	pid_t pid = process__pid(process);
+	int err = tracee__start(session, process, arrival);
+
+	if (session->hooks.process && (!err || is_refusal(err)))
+		session->hooks.process(session->hooks.ctx, pid, err);
+	return err;
+}
+
 /* A process that the user did not name may be anything, or gone already. */
 static int try_tracing(struct session *session, pid_t pid, enum arrival arrival)
 {
@@ -17,12 +32,7 @@ static int try_tracing(struct session *session, pid_t pid, enum arrival arrival)
 		return 0;
 	if (process__try_open(pid, &process))
 		return -ESRCH;
-	return tracee__start(session, process, arrival);
-}
-
-static bool is_refusal(int err)
-{
-	return err && err != -ENOENT && err != -ESRCH;
+	return start_tracing(session, process, arrival);
 }
 
 /* A Python process that cannot be traced ends a session that has no other, or leaves a gap. */
@@ -128,7 +138,7 @@ static int attach_running(struct session *session, struct process *process)
 		process__close(process);
 		return err;
 	}
-	err = tracee__start(session, process, ARRIVAL_RUNNING);
+	err = start_tracing(session, process, ARRIVAL_RUNNING);
 	if (err == -ENOENT)
 		follower__watch(session->follower, pid);
 	else if (err)

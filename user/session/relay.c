@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <event2/buffer.h>
-#include <event2/event.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -11,6 +10,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "session/loop.h"
 #include "util/log.h"
 
 enum entry_kind {
@@ -43,7 +43,7 @@ struct relay {
 	void *ctx;
 	struct catalog *catalog;
 	struct event_base *loop;
-	struct event *arrival;
+	struct loop_source *sources;
 	int bell;
 	pthread_t thread;
 	bool started;
@@ -77,7 +77,7 @@ static int unpack(struct relay *relay, struct evbuffer *entries, int err)
 	return err;
 }
 
-static void receive(evutil_socket_t bell, short what, void *ctx)
+static void receive(void *ctx)
 {
 	struct evbuffer *entries = evbuffer_new();
 	struct relay *relay = ctx;
@@ -85,10 +85,9 @@ static void receive(evutil_socket_t bell, short what, void *ctx)
 	eventfd_t rings;
 	int err;
 
-	(void)what;
 	if (!entries)
 		return;
-	eventfd_read(bell, &rings);
+	eventfd_read(relay->bell, &rings);
 	pthread_mutex_lock(&relay->lock);
 	parcel = relay->waiting;
 	relay->waiting = (struct parcel){ .entries = entries };
@@ -106,7 +105,7 @@ static void receive(evutil_socket_t bell, short what, void *ctx)
 	relay->err = relay->err ?: err;
 	pthread_mutex_unlock(&relay->lock);
 	if (parcel.last)
-		event_base_loopbreak(relay->loop);
+		loop__break(relay->loop);
 }
 
 int relay__new(relay_hook *hook, void *ctx, struct relay **out)
@@ -119,17 +118,14 @@ int relay__new(relay_hook *hook, void *ctx, struct relay **out)
 		.hook = hook,
 		.ctx = ctx,
 		.catalog = catalog__new(),
-		.loop = event_base_new(),
+		.loop = loop__new(),
 		.bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.waiting.entries = evbuffer_new(),
 	};
 	profile__init(&relay->waiting.interval, MODE_EXACT);
-	if (relay->loop && relay->bell >= 0)
-		relay->arrival =
-			event_new(relay->loop, relay->bell, EV_READ | EV_PERSIST, receive, relay);
-	if (!relay->catalog || !relay->waiting.entries || !relay->arrival ||
-	    event_add(relay->arrival, NULL)) {
+	if (!relay->catalog || !relay->waiting.entries || !relay->loop || relay->bell < 0 ||
+	    loop__on_readable(relay->loop, &relay->sources, relay->bell, receive, relay)) {
 		relay__free(relay);
 		return log_fail(-ENOMEM, "out of memory or file descriptors");
 	}
@@ -147,10 +143,7 @@ void relay__free(struct relay *relay)
 		evbuffer_free(relay->waiting.entries);
 	}
 	profile__clear(&relay->waiting.interval);
-	if (relay->arrival)
-		event_free(relay->arrival);
-	if (relay->loop)
-		event_base_free(relay->loop);
+	loop__free(relay->loop, relay->sources);
 	if (relay->bell >= 0)
 		close(relay->bell);
 	catalog__free(relay->catalog);
@@ -169,7 +162,7 @@ struct catalog *relay__catalog(struct relay *relay)
 
 static void *run(void *loop)
 {
-	event_base_dispatch(loop);
+	loop__run(loop);
 	return NULL;
 }
 

@@ -16,7 +16,8 @@ struct session_config {
 	struct launch launch; /* no command: nothing to launch */
 	bool children;
 	bool ids_only;	   /* births need not be counted, even in exact mode */
-	bool stay;	   /* run on when no process is left, and keep no total */
+	bool stay;	   /* run on when no process is left */
+	bool no_total;	   /* keep none, so that memory does not grow with time */
 	bool whole_stacks; /* otherwise a birth's stack may end at the nearest app frame */
 	bool every_event;  /* deaths too have stacks, for the event hook */
 	bool values;	   /* deaths and id() calls carry the contents of str and bytes */
@@ -50,6 +51,8 @@ struct session_hooks {
 	int (*event)(void *ctx, const struct traced_event *event);
 	/* A reuse or a collision, as it happens. */
 	int (*finding)(void *ctx, const struct id_cell *finding, double time);
+	/* Tracing of a Python process has begun, or with @err has been refused. */
+	void (*process)(void *ctx, pid_t pid, int err);
 	/* The ring is empty for now: the moment to flush output. */
 	int (*idle)(void *ctx);
 };

@@ -17,6 +17,7 @@
 #pragma clang diagnostic ignored "-Wunused-parameter"
 
 #define SIGSTOP 19
+#define PIDTYPE_PGID 2
 #define FAULT_ON_INSTRUCTION (1 << 4)
 #define MAX_NAMESPACE_DEPTH 32
 /* Less than half of the code of the smallest CPython. */
@@ -25,6 +26,7 @@
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
 const volatile u32 our_pid_namespace = INITIAL_PID_NAMESPACE;
+const volatile u32 our_pid;
 const volatile u32 our_uid;
 const volatile bool may_signal_anyone;
 
@@ -93,6 +95,43 @@ static __always_inline void set_state(struct followed *process, enum follow_stat
 	process->state = state;
 }
 
+/* These stop themselves when their child stops, and nobody would continue them. */
+static __always_inline bool mirrors_stops(struct task_struct *task)
+{
+	static const char names[][8]
+		__attribute__((aligned(8))) = { "su",	   "sudo",    "sudo-rs",
+						"runuser", "nsenter", "script" };
+	char name[8] __attribute__((aligned(8))) = {};
+	bool found = false;
+
+	BPF_CORE_READ_STR_INTO(&name, task, comm);
+#pragma unroll
+	for (u32 i = 0; i < ARRAY_SIZE(names); i++)
+		found |= *(const u64 *)name == *(const u64 *)names[i];
+	return found;
+}
+
+/* A shell with job control would take a stopped job's terminal away. */
+static __always_inline bool is_job_of(struct task_struct *task, struct task_struct *parent)
+{
+	struct signal_struct *ours = task->signal, *theirs = parent->signal;
+
+	return ours->tty && ours->tty == theirs->tty &&
+	       ours->pids[PIDTYPE_PGID] != theirs->pids[PIDTYPE_PGID];
+}
+
+/* Every parent can see a stop, but few look. */
+static __noinline bool stop_would_harm(void)
+{
+	struct task_struct *task = bpf_get_current_task_btf(), *parent = task->real_parent;
+	u32 pid = process_id(parent);
+	const struct followed *known = bpf_map_lookup_elem(&followed, &pid);
+
+	if (pid == our_pid || (known && known->state == FOLLOW_PYTHON))
+		return false;
+	return mirrors_stops(parent) || is_job_of(task, parent);
+}
+
 /* The hold is on record before the signal is sent, so that the guardian cannot miss one. */
 static __always_inline bool hold_current(struct hold *hold)
 {
@@ -100,7 +139,7 @@ static __always_inline bool hold_current(struct hold *hold)
 
 	if (status.holds_off || (!may_signal_anyone && (u32)bpf_get_current_uid_gid() != our_uid))
 		return false;
-	if (bpf_map_update_elem(&holds, hold, &nothing, BPF_ANY))
+	if (stop_would_harm() || bpf_map_update_elem(&holds, hold, &nothing, BPF_ANY))
 		return false;
 	if (!bpf_send_signal_thread(SIGSTOP))
 		return true;

@@ -54,5 +54,7 @@ struct follow_event {
 struct follow_status {
 	s64 newborns;
 	u64 missed;	/* processes that a full map or ring kept from being followed */
+	u64 heard;	/* when user space last began or finished with an event */
+	bool working;	/* it is inside a hook */
 	bool holds_off; /* nobody is there to answer */
 };

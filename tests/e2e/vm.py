@@ -13,7 +13,7 @@ import sysconfig
 import tempfile
 from pathlib import Path
 
-from harness import OBJSNOOP, run
+from harness import OBJSNOOP
 from interpreters import FETCHED, ROOT
 
 QEMU = "qemu-system-x86_64"
@@ -24,7 +24,8 @@ PYTEST = "_pytest pytest pluggy iniconfig packaging attr attrs exceptiongroup py
 INIT = """#!/busybox/busybox sh
 /busybox/busybox --install -s /busybox
 export PATH=/busybox:/usr/bin:{bin} OBJSNOOP={objsnoop} PYTEST_DISABLE_PLUGIN_AUTOLOAD=1
-mkdir -p /proc /sys /dev /tmp /bin /etc
+mkdir -p /proc /sys /dev /tmp /bin /etc /run
+ulimit -n 65536
 ln -s /busybox/sh /bin/sh
 chmod 1777 /tmp
 mount -t proc proc /proc
@@ -35,7 +36,7 @@ mkdir /dev/shm /dev/pts
 mount -t devpts devpts /dev/pts
 cd {root}
 sh -c {command} 2>&1 | cat
-dmesg -r | grep '^<[0-4]>' | grep -i 'uprobe\\|bpf\\|BUG:\\|WARNING:'
+dmesg | grep -i 'uprobe\\|BUG:\\|WARNING: CPU' | sed 's/^/kernel: /'
 stty -F /dev/console onlcr # returns once the output is sent
 reboot -f
 """
@@ -83,20 +84,19 @@ def write_initramfs(path, command):
     archive("/", [file.relative_to("/") for file in guest_files()])
 
 
-def boot(series, command, timeout=900):
-    """Runs a shell command in the guest. Returns its output, then any complaint of the kernel's."""
-    with tempfile.TemporaryDirectory() as directory:
-        initramfs = Path(directory, "initramfs")
-        write_initramfs(initramfs, command)
-        # Emulation needs no /dev/kvm, which inside another VM may open and still not work.
-        machine = "-accel tcg -cpu qemu64 -smp 2 -m 1500 -nodefaults -display none -no-reboot"
-        return run(
-            *(QEMU, *machine.split(), "-serial", "stdio"),
-            *("-kernel", kernel_image(series), "-initrd", initramfs),
-            *("-append", "console=ttyS0 loglevel=1 panic=-1 mitigations=off"),
-            timeout=timeout,
-        ).stdout.replace("\r\n", "\n")
+def qemu_command(series, command, directory):
+    """Boots a guest that runs a shell command, and prints its output and the kernel's warnings."""
+    initramfs = Path(directory, "initramfs")
+    write_initramfs(initramfs, command)
+    # Emulation needs no /dev/kvm, which inside another VM may open and still not work.
+    machine = "-accel tcg -cpu qemu64 -smp 2 -m 1500 -nodefaults -display none -no-reboot"
+    return [
+        *(QEMU, *machine.split(), "-serial", "stdio"),
+        *("-kernel", kernel_image(series), "-initrd", initramfs),
+        *("-append", "console=ttyS0 loglevel=1 panic=-1 mitigations=off"),
+    ]
 
 
 if __name__ == "__main__":
-    print(boot(*sys.argv[1:3]), end="")
+    with tempfile.TemporaryDirectory() as scratch:
+        subprocess.run(qemu_command(*sys.argv[1:3], scratch), check=True)

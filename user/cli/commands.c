@@ -117,6 +117,7 @@ const struct command commands[] = {
 	{
 		.name = "doctor",
 		.bit = CMD_DOCTOR,
+		.run = cmd_doctor,
 		.synopsis = "[-p PID]",
 		.summary = "what works here and on a process, and the fix for what does not",
 		.description = "Checks the kernel, the privileges and the target. It changes nothing without --repair.",

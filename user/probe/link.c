@@ -3,14 +3,14 @@
 
 #include <bpf/libbpf.h>
 #include <errno.h>
-#include <pthread.h>
-#include <signal.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "probe/disposal.h"
 #include "probe/uprobe.h"
 #include "target/process.h"
 #include "util/log.h"
@@ -19,19 +19,18 @@
 
 struct probe {
 	u64 offset;
-	int fd; /* of a multi link only the first probe has one */
 	u8 original;
 };
 
 struct link {
 	ino_t inode;
+	int *fds; /* one for a multi link, or else one for each probe */
+	size_t fd_count;
+	struct process *process; /* with perf events only */
+	int claims;		 /* with perf events only: see claim() */
 	size_t count;
 	struct probe probes[];
 };
-
-static pthread_mutex_t closing_lock = PTHREAD_MUTEX_INITIALIZER;
-static pthread_cond_t all_closed = PTHREAD_COND_INITIALIZER;
-static int closing;
 
 bool link__kernel_has_multi(void)
 {
@@ -53,38 +52,68 @@ static struct link *link__new(int file_fd, const u64 *offsets, size_t count)
 	struct link *link = calloc(1, sizeof(*link) + count * sizeof(struct probe));
 	struct stat info;
 
-	if (!link)
+	if (link)
+		link->fds = calloc(count + 1, sizeof(*link->fds));
+	if (!link || !link->fds) {
+		free(link);
 		return NULL;
+	}
+	link->claims = -1;
 	link->inode = fstat(file_fd, &info) ? 0 : info.st_ino;
 	link->count = count;
 	for (size_t i = 0; i < count; i++) {
 		struct probe *probe = &link->probes[i];
 
-		*probe = (struct probe){ .offset = offsets[i], .fd = -1 };
+		probe->offset = offsets[i];
 		if (pread(file_fd, &probe->original, 1, (off_t)offsets[i]) != 1)
 			probe->original = BREAKPOINT;
 	}
 	return link;
 }
 
-static int open_probes(struct link *link, int program_fd, pid_t pid, const char *path,
-		       const u64 *offsets, const u64 *cookies)
+/*
+ * Links at one offset share a breakpoint, even those of two objsnoops. Each marks its offsets with
+ * locks on a file that is unique to the process, so that only the last one takes it out.
+ */
+static struct flock claim(const struct probe *probe, short type)
 {
-	bool multi = link__kernel_has_multi();
+	return (struct flock){ .l_type = type, .l_start = (off_t)probe->offset, .l_len = 1 };
+}
 
-	for (size_t i = 0; i < link->count; i++) {
-		int fd = multi ? uprobe_multi_open(program_fd, pid, path, offsets, cookies,
-						   link->count)
-			       : uprobe_perf_open(program_fd, pid, path, offsets[i],
-						  cookies ? cookies[i] : 0);
+static bool is_claimed_by_another(const struct link *link, const struct probe *probe)
+{
+	struct flock lock = claim(probe, F_WRLCK);
 
-		if (fd < 0)
-			return fd;
-		link->probes[i].fd = fd;
-		if (multi)
-			break;
-	}
+	return fcntl(link->claims, F_OFD_GETLK, &lock) || lock.l_type != F_UNLCK;
+}
+
+static int keep_fd(struct link *link, int fd)
+{
+	if (fd < 0)
+		return fd;
+	link->fds[link->fd_count++] = fd;
 	return 0;
+}
+
+static int open_perf_events(struct link *link, int program_fd, pid_t pid, const char *path,
+			    const u64 *cookies)
+{
+	int pause, err = process__try_open(pid, &link->process);
+
+	if (err)
+		return err;
+	link->claims = openat(process__dir(link->process), "limits", O_RDONLY | O_CLOEXEC);
+	pause = disposal__pause();
+	for (size_t i = 0; i < link->count && !err; i++) {
+		struct flock lock = claim(&link->probes[i], F_RDLCK);
+
+		fcntl(link->claims, F_OFD_SETLK, &lock);
+		err = keep_fd(link, uprobe_perf_open(program_fd, pid, path, link->probes[i].offset,
+						     cookies ? cookies[i] : 0));
+	}
+	if (pause >= 0)
+		close(pause);
+	return err;
 }
 
 static int explain_failure(int err, pid_t pid)
@@ -123,7 +152,11 @@ int link__attach(const struct bpf_program *program, pid_t pid, int file_fd, cons
 	if (!link)
 		return -ENOMEM;
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", file_fd);
-	err = open_probes(link, bpf_program__fd(program), pid, path, file_offsets, cookies);
+	if (count && link__kernel_has_multi())
+		err = keep_fd(link, uprobe_multi_open(bpf_program__fd(program), pid, path,
+						      file_offsets, cookies, count));
+	else
+		err = open_perf_events(link, bpf_program__fd(program), pid, path, cookies);
 	if (err) {
 		link__close(link);
 		return explain_failure(err, pid);
@@ -144,70 +177,45 @@ static int restore_byte(const struct probe *probe, struct process *process,
 	return process__write(process, address, &probe->original, 1);
 }
 
-int link__disinherit(const struct link *link, struct process *child)
+static int remove_breakpoints(const struct link *link, struct process *process)
 {
 	struct mapping *mappings;
-	int count, err = 0;
+	int count = process__mappings(process, &mappings), err = 0;
 
-	if (!link)
-		return 0;
-	count = process__mappings(child, &mappings);
 	if (count < 0)
 		return count;
 	for (int i = 0; i < count; i++) {
 		if (!mappings[i].executable || mappings[i].inode != link->inode)
 			continue;
 		for (size_t j = 0; !err && j < link->count; j++)
-			err = restore_byte(&link->probes[j], child, &mappings[i]);
+			if (process != link->process ||
+			    !is_claimed_by_another(link, &link->probes[j]))
+				err = restore_byte(&link->probes[j], process, &mappings[i]);
 	}
 	mappings__free(mappings, count);
 	return err;
 }
 
-static void count_closing(int change)
+int link__disinherit(const struct link *link, struct process *child)
 {
-	pthread_mutex_lock(&closing_lock);
-	closing += change;
-	if (!closing)
-		pthread_cond_broadcast(&all_closed);
-	pthread_mutex_unlock(&closing_lock);
+	return link ? remove_breakpoints(link, child) : 0;
 }
 
-static void *close_probes(void *arg)
-{
-	struct link *link = arg;
-
-	for (size_t i = 0; i < link->count; i++)
-		if (link->probes[i].fd >= 0)
-			close(link->probes[i].fd);
-	free(link);
-	count_closing(-1);
-	return NULL;
-}
-
-/* A thread for each link, so that they all wait for the same RCU grace period. */
 void link__close(struct link *link)
 {
-	pthread_attr_t attributes;
-	sigset_t every_signal;
-	pthread_t thread;
-
 	if (!link)
 		return;
-	count_closing(+1);
-	sigfillset(&every_signal);
-	pthread_attr_init(&attributes);
-	pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-	pthread_attr_setsigmask_np(&attributes, &every_signal);
-	if (pthread_create(&thread, &attributes, close_probes, link))
-		close_probes(link);
-	pthread_attr_destroy(&attributes);
+	/* The kernel would take a grace period over each of these. */
+	if (link->process)
+		remove_breakpoints(link, link->process);
+	if (link->claims >= 0)
+		close(link->claims);
+	process__close(link->process);
+	dispose_of(link->fds, link->fd_count);
+	free(link);
 }
 
 void link__wait_closed(void)
 {
-	pthread_mutex_lock(&closing_lock);
-	while (closing)
-		pthread_cond_wait(&all_closed, &closing_lock);
-	pthread_mutex_unlock(&closing_lock);
+	disposal__wait();
 }

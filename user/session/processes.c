@@ -118,6 +118,12 @@ static void on_finished(void *ctx, int status)
 
 	session->command_finished = true;
 	session->command_status = status;
+	if (!session->started && !session->err && follower__missed(session->follower))
+		session__fail(session,
+			      log_fail(-ESRCH,
+				       "%s ended before it could be traced; if it is a wrapper "
+				       "such as su or sudo, give the command that it runs",
+				       session->config.launch.command[0]));
 	if (!session->started && !session->err)
 		session__fail(
 			session,

@@ -234,7 +234,7 @@ static void on_new_code(struct follower *follower, const struct follow_event *ev
 	int python = is_python(event);
 	const u8 nothing = 0;
 
-	if (!is_current(follower, who)) {
+	if (python == -ESRCH || !is_current(follower, who)) {
 		if (late)
 			count_missed(follower);
 	} else if (python < 0) {
@@ -247,8 +247,11 @@ static void on_new_code(struct follower *follower, const struct follow_event *ev
 				    &nothing, BPF_ANY);
 	} else if (!add_member(follower, who)) {
 		set_state(follower, who, FOLLOW_PYTHON);
-		if (!follower->hooks.loaded(follower->hooks.ctx, (pid_t)who->pid, late))
-			follower__drop(follower, (pid_t)who->pid);
+		if (follower->hooks.loaded(follower->hooks.ctx, (pid_t)who->pid, late))
+			return;
+		follower__drop(follower, (pid_t)who->pid);
+		if (late && !is_current(follower, who))
+			count_missed(follower);
 	}
 }
 
@@ -269,14 +272,19 @@ static int on_event(void *ctx, void *data, size_t size __attribute__((unused)))
 	struct follower *follower = ctx;
 	bool late = !event->held || !holds__in_force(&follower->holds, &event->who);
 
+	holds__set_working(&follower->holds, true);
 	if (event->kind == FOLLOW_NEW_CODE)
 		on_new_code(follower, event, late);
 	else if (event->kind == FOLLOW_FORKED)
 		on_forked(follower, event, late);
 	else
 		end_if_member(follower, (pid_t)event->who.pid, event->who.image);
+	if (!late && holds__broken(&follower->holds, &event->who) &&
+	    table__find(&follower->members, &event->who.pid))
+		count_missed(follower);
 	if (event->held)
 		holds__release(&follower->holds, &event->who);
+	holds__set_working(&follower->holds, false);
 	return now_ns() < follower->turn_end ? 0 : -EAGAIN;
 }
 
@@ -296,6 +304,7 @@ static int load_programs(struct follower *follower)
 		return bpf_load__explain(-errno);
 	if (!stat("/proc/self/ns/pid", &namespace))
 		bpf->rodata->our_pid_namespace = namespace.st_ino;
+	bpf->rodata->our_pid = getpid();
 	bpf->rodata->our_uid = geteuid();
 	bpf->rodata->may_signal_anyone = have_capability(CAP_KILL);
 	err = follow_bpf__load(bpf) ?: follow_bpf__attach(bpf);

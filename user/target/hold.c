@@ -6,15 +6,16 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
-#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "target/procfs.h"
+#include "util/background.h"
 #include "util/clock.h"
 
-#define LONGEST_HOLD_NS (5 * NS_PER_SECOND)
+#define LONGEST_HOLD_NS (30 * NS_PER_SECOND)
+#define LONGEST_NEGLECT_NS (3 * NS_PER_SECOND)
 #define LONGEST_DELIVERY_NS (NS_PER_SECOND / 4)
 #define PATROL_MS 500
 #define SETTLE_US 20000
@@ -69,6 +70,22 @@ static bool wait_for_delivery(const struct hold *hold)
 bool holds__in_force(const struct holds *holds, const struct hold *hold)
 {
 	return on_record(holds, hold) && wait_for_delivery(hold);
+}
+
+bool holds__broken(const struct holds *holds, const struct hold *hold)
+{
+	struct task_stat stat;
+
+	/* Whoever was killed while held has run nothing. */
+	return !on_record(holds, hold) ||
+	       (!wait_for_delivery(hold) && !procfs__stat((pid_t)hold->thread, &stat) &&
+		stat.state != 'Z');
+}
+
+void holds__set_working(struct holds *holds, bool working)
+{
+	holds->status->heard = now_ns();
+	holds->status->working = working;
 }
 
 /*
@@ -131,32 +148,21 @@ static void release_older_than(const struct holds *holds, u64 age_ns)
 	}
 }
 
-/* Out of reach of what is meant for objsnoop: its terminal, its process group, even its name. */
-static void isolate(const struct holds *holds, int lifeline)
+static u64 patience_ns(const struct holds *holds)
 {
-	const int kept[] = { holds->map, holds->followed_map, lifeline };
-	sigset_t every_signal;
-	int highest = 0;
+	bool busy = holds->status->working || now_ns() < holds->status->heard + LONGEST_NEGLECT_NS;
 
-	sigfillset(&every_signal);
-	sigprocmask(SIG_SETMASK, &every_signal, NULL);
-	setpgid(0, 0);
-	prctl(PR_SET_NAME, "hold-guardian");
-	for (size_t i = 0; i < ARRAY_SIZE(kept); i++)
-		highest = kept[i] > highest ? kept[i] : highest;
-	for (int fd = 0; fd < highest; fd++)
-		if (fd != kept[0] && fd != kept[1] && fd != kept[2])
-			close(fd);
-	close_range(highest + 1, ~0U, 0);
+	return busy ? LONGEST_HOLD_NS : LONGEST_NEGLECT_NS;
 }
 
 static _Noreturn void guard(const struct holds *holds, int lifeline)
 {
+	const int kept[] = { holds->map, holds->followed_map, lifeline };
 	struct pollfd cut = { .fd = lifeline, .events = POLLIN };
 
-	isolate(holds, lifeline);
+	become_background("hold-guardian", kept, ARRAY_SIZE(kept));
 	while (poll(&cut, 1, PATROL_MS) <= 0)
-		release_older_than(holds, LONGEST_HOLD_NS);
+		release_older_than(holds, patience_ns(holds));
 	holds->status->holds_off = true;
 	/* A program that read the flag just before may still be about to record a hold. */
 	usleep(SETTLE_US);

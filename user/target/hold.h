@@ -18,9 +18,14 @@ int holds__start_guardian(struct holds *holds);
 /* Lets every held process go. */
 void holds__stop_guardian(struct holds *holds);
 
+/* The guardian is patient for as long as we are busy with one process after another. */
+void holds__set_working(struct holds *holds, bool working);
+
 /* A pidfd for the process, unless it has since exited or exec'd. */
 int holds__open(const struct holds *holds, const struct hold *hold);
 
 /* Whether the process is still held. Waits for a signal that is on its way. */
 bool holds__in_force(const struct holds *holds, const struct hold *hold);
+/* Whether it has been continued since, by the guardian or anyone else. */
+bool holds__broken(const struct holds *holds, const struct hold *hold);
 void holds__release(const struct holds *holds, const struct hold *hold);

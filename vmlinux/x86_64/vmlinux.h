@@ -16,8 +16,12 @@ typedef struct {
 	int counter;
 } atomic_t;
 
+struct tty_struct;
+
 struct signal_struct {
 	atomic_t live;
+	struct pid *pids[4];
+	struct tty_struct *tty;
 };
 
 struct ns_common {
@@ -66,6 +70,8 @@ struct task_struct {
 	int pid;
 	int tgid;
 	struct pid *thread_pid;
+	char comm[16];
+	struct task_struct *real_parent;
 	struct task_struct *group_leader;
 	struct signal_struct *signal;
 	struct mm_struct *mm;

@@ -82,6 +82,7 @@ const struct command commands[] = {
 	{
 		.name = "inspect",
 		.bit = CMD_INSPECT,
+		.run = cmd_inspect,
 		.synopsis = "OBJECT -p PID",
 		.operand = "OBJECT",
 		.summary = "what one object is, in memory",
@@ -94,6 +95,7 @@ const struct command commands[] = {
 	{
 		.name = "heap",
 		.bit = CMD_HEAP,
+		.run = cmd_heap,
 		.synopsis = "-p PID",
 		.summary = "live objects by type, and who holds them",
 		.description = "Counts the objects that are alive now, and finds the paths that hold them. It only reads, and never pauses the process.",

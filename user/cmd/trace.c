@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "cmd/run.h"
+#include "model/names.h"
 #include "output/events.h"
 
 #define OUTPUT_BUFFER (256 * 1024)
@@ -38,19 +39,6 @@ struct trace {
 	struct name_filter files;
 	struct table followed; /* born in a chosen file, so shown wherever they die */
 };
-
-/* A C type is named with its module and a class without, and people write either. */
-static bool type_matches(const char *pattern, const char *type)
-{
-	const char *pattern_dot = strrchr(pattern, '.');
-	const char *type_dot = strrchr(type, '.');
-
-	if (!strcmp(pattern, type) || !fnmatch(pattern, type, FNM_CASEFOLD))
-		return true;
-	if (type_dot)
-		return !fnmatch(pattern, type_dot + 1, FNM_CASEFOLD);
-	return pattern_dot && !strcmp(pattern_dot + 1, type);
-}
 
 static bool file_matches(const char *pattern, const char *file)
 {

@@ -75,6 +75,7 @@ FIELD(shapes.flag_inline_values,           -1,   -1,   -1,   -1,    4,    4,    
 FIELD(shapes.flag_heap_type,              512,  512,  512,  512,  512,  512,  512,  512,  512)
 FIELD(shapes.flag_ready,                 4096, 4096, 4096, 4096, 4096, 4096, 4096, 4096, 4096)
 FIELD(shapes.flag_gc,                   16384,16384,16384,16384,16384,16384,16384,16384,16384)
+FIELD(shapes.type_descr_get,              272,  272,  272,  272,  272,  288,  272,  288,  272)
 FIELD(shapes.type_base,                   256,  256,  256,  256,  256,  272,  256,  272,  256)
 FIELD(shapes.type_bases,                  336,  336,  336,  336,  336,  352,  336,  352,  336)
 FIELD(shapes.type_mro,                    344,  344,  344,  344,  344,  360,  344,  360,  344)

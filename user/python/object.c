@@ -51,6 +51,12 @@ bool object__is_tracked(struct reader *reader, const struct object *object)
 	return reader__word(reader, object->address - shapes->gc_header) != 0;
 }
 
+bool object__is_static(struct reader *reader, const struct object *object)
+{
+	return reader__is_static(reader, object->address) ||
+	       (object->type->kind == KIND_TYPE && !type__is_heap_at(reader, object->address));
+}
+
 bool object__is_uncounted(const struct reader *reader, const struct object *object)
 {
 	return header__immortal(&reader->layout, &object->header) ||

@@ -22,6 +22,9 @@ bool object__read_as(struct reader *reader, u64 address, enum kind kind, struct 
 
 bool object__is_tracked(struct reader *reader, const struct object *object);
 
+/* Whether it is part of a program, and was never allocated. */
+bool object__is_static(struct reader *reader, const struct object *object);
+
 /* Whether its refcount is not the number of references: it is immortal, or counted elsewhere. */
 bool object__is_uncounted(const struct reader *reader, const struct object *object);
 

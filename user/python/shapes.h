@@ -22,6 +22,7 @@ struct py_shapes {
 	s32 flag_ready;
 	s32 flag_gc;
 
+	s32 type_descr_get;
 	s32 type_base;
 	s32 type_bases;
 	s32 type_mro;

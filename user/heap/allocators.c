@@ -1,0 +1,213 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Tells objects from memory that only looks like them, under each of CPython's allocators. */
+#include "heap/scan.h"
+
+#define ALIGNMENT 16ULL
+#define SIZE_CLASSES 32
+#define MAX_POOL 16384
+#define MAX_PREFIX 32
+#define DEBUG_PADDING 0xfdfdfdfdfdfdfd6fULL /* the second word of a block under -X dev */
+
+/* The lowest address at which a program is linked: a larger count may be a pointer. */
+#define SMALL_REFCOUNT 0x400000
+
+#define GC_LINK_FLAGS 3ULL
+#define MERGED_STATE 3ULL /* in the shared refcount of an object that no thread owns */
+
+/* The word before a block of the GNU C library's malloc. */
+#define CHUNK_FOLLOWS_USED 1ULL
+#define CHUNK_MAPPED 2ULL
+#define CHUNK_FLAGS 7ULL
+#define CHUNK_SLACK 48
+
+struct pool {
+	u64 address;
+	const u64 *words;
+	u32 size;
+	u32 block_size;
+	u32 used_end;
+};
+
+static bool is_small_refcount(u64 word)
+{
+	return word - 1 < SMALL_REFCOUNT - 1;
+}
+
+static u32 half_word(const u64 *words, s32 offset)
+{
+	u32 value;
+
+	memcpy(&value, (const char *)words + offset, sizeof(value));
+	return value;
+}
+
+static bool read_pool(const struct py_shapes *shapes, u64 room, struct pool *pool)
+{
+	u32 class = half_word(pool->words, shapes->pool_size_class);
+
+	pool->block_size = (class + 1) * ALIGNMENT;
+	pool->size = half_word(pool->words, shapes->pool_last_offset) + pool->block_size;
+	pool->used_end = half_word(pool->words, shapes->pool_next_offset);
+	return class < SIZE_CLASSES && (pool->size == MEMORY_PAGE || pool->size == MAX_POOL) &&
+	       pool->size <= room && pool->address % pool->size == 0 &&
+	       pool->used_end <= pool->size && pool->used_end > (u32)shapes->pool_header &&
+	       (pool->used_end - shapes->pool_header) % pool->block_size == 0;
+}
+
+/* A block that realloc() left behind still has a live object's header: only this list tells. */
+static void mark_free_blocks(const struct py_shapes *shapes, const struct pool *pool, bool *is_free)
+{
+	u64 offset = pool->words[shapes->pool_free_list / WORD] - pool->address;
+
+	memset(is_free, 0, pool->size / ALIGNMENT);
+	while (offset < pool->size && !is_free[offset / ALIGNMENT]) {
+		is_free[offset / ALIGNMENT] = true;
+		offset = pool->words[offset / WORD] - pool->address;
+	}
+}
+
+static bool is_oversized(const struct py_type *type, u64 block_size)
+{
+	return !type->gc && !type->itemsize && type->kind != KIND_STR &&
+	       block_size > round_up(type->basicsize + type__prefix(type), ALIGNMENT);
+}
+
+static int scan_block(const struct scan *scan, u64 address, const u64 *words, u64 size)
+{
+	bool padded = words[1] == DEBUG_PADDING;
+	u64 start = padded ? ALIGNMENT : 0;
+
+	for (u64 at = start; at <= start + MAX_PREFIX && at < size; at += ALIGNMENT) {
+		u64 count = words[at / WORD], pointer = words[at / WORD + 1];
+		const struct py_type *type;
+
+		if (!is_small_refcount(count) || pointer < SMALL_REFCOUNT || pointer % WORD)
+			continue;
+		type = reader__type(scan->reader, pointer);
+		if (!type)
+			continue;
+		if (type__prefix(type) != at - start || (!padded && is_oversized(type, size)))
+			return 0;
+		return scan->found(scan->ctx, address + at, type);
+	}
+	return 0;
+}
+
+static int scan_pool(const struct scan *scan, const struct pool *pool)
+{
+	const struct py_shapes *shapes = &scan->reader->shapes;
+	bool is_free[MAX_POOL / ALIGNMENT];
+	int err = 0;
+
+	mark_free_blocks(shapes, pool, is_free);
+	for (u32 at = shapes->pool_header; !err && at < pool->used_end; at += pool->block_size)
+		if (!is_free[at / ALIGNMENT])
+			err = scan_block(scan, pool->address + at, pool->words + at / WORD,
+					 pool->block_size);
+	return err;
+}
+
+static bool is_on_gc_list(struct reader *reader, u64 address)
+{
+	u64 node = address - reader->shapes.gc_header;
+	u64 next = reader__word(reader, node) & ~GC_LINK_FLAGS;
+
+	return next && (reader__word(reader, next + WORD) & ~GC_LINK_FLAGS) == node;
+}
+
+/* In use, just large enough, and not swallowed by a free chunk before it. */
+static bool fills_malloc_chunk(struct reader *reader, const struct object *object)
+{
+	u64 block = object->address - type__prefix(object->type);
+	u64 word = reader__word(reader, block - WORD), chunk = word & ~CHUNK_FLAGS;
+	u64 previous = reader__word(reader, block - 2 * WORD), needed;
+	struct object_size size;
+
+	if (chunk % ALIGNMENT || object__size(reader, object, &size))
+		return false;
+	needed = object_size__block(&size);
+	if (chunk < needed + WORD)
+		return false;
+	if (word & CHUNK_MAPPED)
+		return block % MEMORY_PAGE == ALIGNMENT && chunk % MEMORY_PAGE == 0 &&
+		       chunk - needed <= MEMORY_PAGE + CHUNK_SLACK;
+	if (chunk - needed > CHUNK_SLACK ||
+	    !(reader__word(reader, block + chunk - WORD) & CHUNK_FOLLOWS_USED))
+		return false;
+	return word & CHUNK_FOLLOWS_USED ||
+	       (reader__word(reader, block - previous - WORD) & ~CHUNK_FLAGS) == previous;
+}
+
+static const struct py_type *malloc_object(struct reader *reader, u64 address, const u64 *words)
+{
+	struct object object;
+
+	if (!is_small_refcount(words[0]) || words[1] < SMALL_REFCOUNT || words[1] % WORD ||
+	    !reader__type(reader, words[1]) || object__read(reader, address, &object))
+		return NULL;
+	if (object.type->gc && is_on_gc_list(reader, address))
+		return object.type;
+	return fills_malloc_chunk(reader, &object) ? object.type : NULL;
+}
+
+/* Without a GIL the header itself is distinctive: it begins with the owning thread's id, or 0. */
+static const struct py_type *mimalloc_object(struct reader *reader, u64 address, const u64 *words)
+{
+	struct object object = { .address = address };
+	u64 owner = words[0];
+	s64 shared = (s64)words[2] >> SHARED_REFCOUNT_SHIFT;
+	u32 local = words[1] >> 32;
+
+	if (words[3] < SMALL_REFCOUNT || words[3] % WORD || (u8)(words[1] >> 16) || owner % WORD)
+		return NULL;
+	memcpy(&object.header, words, sizeof(object.header));
+	if (!header__counts(&reader->layout, &object.header, address))
+		return NULL;
+	if (!object__is_uncounted(reader, &object) &&
+	    (local >= SMALL_REFCOUNT || shared >= SMALL_REFCOUNT || (!owner && local) ||
+	     (!owner && (words[2] & MERGED_STATE) != MERGED_STATE)))
+		return NULL;
+	object.type = reader__type(reader, words[3]);
+	if (!object.type || object__is_tracked(reader, &object))
+		return object.type;
+	if (header__immortal(&reader->layout, &object.header))
+		return !owner && local == ~0U && !words[2] ? object.type : NULL;
+	/* A thread's id is the address of its control block, which begins with that address. */
+	return !owner || reader__word(reader, owner) == owner ? object.type : NULL;
+}
+
+static int scan_page(const struct scan *scan, u64 address, const u64 *words)
+{
+	struct reader *reader = scan->reader;
+	int err = 0;
+
+	for (u64 at = 0; !err && at < MEMORY_PAGE; at += ALIGNMENT) {
+		const struct py_type *type =
+			reader->layout.free_threaded
+				? mimalloc_object(reader, address + at, words + at / WORD)
+				: malloc_object(reader, address + at, words + at / WORD);
+
+		if (type)
+			err = scan->found(scan->ctx, address + at, type);
+	}
+	return err;
+}
+
+int scan__window(const struct scan *scan, u64 address, const u64 *words, u64 size)
+{
+	const struct py_shapes *shapes = &scan->reader->shapes;
+	int err = 0;
+
+	for (u64 at = 0; !err && at < size;) {
+		struct pool pool = { .address = address + at, .words = words + at / WORD };
+
+		if (shapes->pool_header != ABSENT && read_pool(shapes, size - at, &pool)) {
+			err = scan_pool(scan, &pool);
+			at += pool.size;
+		} else {
+			err = scan_page(scan, pool.address, pool.words);
+			at += MEMORY_PAGE;
+		}
+	}
+	return err;
+}

@@ -29,17 +29,20 @@ static __always_inline void save_registers(struct thread *t, const struct pt_reg
 /* The address of this thread's copy of CPython's thread-local thread state pointer, or 0. */
 static __always_inline u64 find_thread_state_slot(const struct process_state *p)
 {
-	u64 thread_pointer = bpf_get_current_task_btf()->thread.fsbase, block;
+	u64 thread_pointer = bpf_get_current_task_btf()->thread.fsbase, block, where;
 	struct {
 		u64 module;
 		u64 offset;
 	} index;
 
-	if (!p->tls_index)
+	if (!p->tls_index && !p->tls_word)
 		return thread_pointer + p->thread_state_offset;
-	if (!read_value(&index, p->tls_index))
+	where = p->tls_word ? read_pointer(p->tls_word) : p->tls_index;
+	if ((s64)where < 0)
+		return thread_pointer + where + p->thread_state_offset;
+	if (!read_value(&index, where))
 		return 0;
 	/* The second word of a thread's control block points to its vector of modules' blocks. */
 	block = read_pointer(read_pointer(thread_pointer + 8) + index.module * p->dtv_entry_size);
-	return block && block != ~0ULL ? block + index.offset : 0;
+	return block && block != ~0ULL ? block + index.offset + p->thread_state_offset : 0;
 }

@@ -83,6 +83,8 @@ def find_python(name):
         path = compile_c("python_main.c", "python-shared", *flags.split())
     elif name == "system":
         path = Path("/usr/bin/python3")
+    elif name == "debug":
+        path = Path("/usr/bin/python3-dbg")
     else:
         path = Path(name) if "/" in name else FETCHED / name / "bin/python3"
     return python_at(path, name) if path.exists() else None

@@ -81,6 +81,7 @@ enum unknown {
 	UNKNOWN_EARLY_IDS = 1 << 4,  /* a process was already running at the attach */
 	UNKNOWN_LAST_ALIVE = 1 << 5, /* a process was gone before its last reading */
 	UNKNOWN_BUFFERS = 1 << 6,    /* bytes cover objects alone */
+	UNKNOWN_JIT_LINES = 1 << 7,  /* compiled code does not say which line it is on */
 };
 
 struct process_info {

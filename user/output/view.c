@@ -194,6 +194,8 @@ static const struct {
 	{ UNKNOWN_GC, TOPIC_OBJECTS, "The work of the cycle collector is not known." },
 	{ UNKNOWN_BUFFERS, TOPIC_OBJECTS,
 	  "Bytes cover the objects alone, not the buffers behind lists, dicts and arrays." },
+	{ UNKNOWN_JIT_LINES, TOPIC_OBJECTS,
+	  "If the JIT is on, an object may be charged to a line shortly before its own." },
 	{ UNKNOWN_LAST_ALIVE, TOPIC_OBJECTS,
 	  "A process was gone before its last reading, so some of what counts as alive had died." },
 	{ UNKNOWN_ID_TOTALS, TOPIC_OBJECTS | TOPIC_IDS,

@@ -119,11 +119,13 @@ int describe_interpreter(struct process_state *state, const struct interpreter *
 	for (size_t i = 0; i < ARRAY_SIZE(state->buffer_frees); i++)
 		state->buffer_frees[i] = interpreter->bias + sites->buffer_frees[i];
 	state->thread_state_offset = sites->thread_state.offset;
-	if (sites->thread_state.tls_index) {
+	if (sites->thread_state.tls_index)
 		state->tls_index = interpreter->bias + sites->thread_state.tls_index;
+	if (sites->thread_state.tls_word)
+		state->tls_word = interpreter->bias + sites->thread_state.tls_word;
+	if (state->tls_index || state->tls_word)
 		state->dtv_entry_size =
 			uses_musl(interpreter->process) ? MUSL_DTV_ENTRY : GLIBC_DTV_ENTRY;
-	}
 	for (int i = 0; i < 256; i++)
 		state->opcodes[i] = (struct opcode){ role_of(interpreter->opcodes->names[i]),
 						     interpreter->opcodes->caches[i] };

@@ -48,6 +48,7 @@ struct tracee {
 	u32 sweep_cursor;
 	bool shutting_down; /* it waits for its last reading */
 	bool read_last;
+	bool runs_jit;
 	struct tracee *next;
 };
 

@@ -91,15 +91,19 @@ static void notice_jit(struct tracee *tracee)
 	struct mapping *mappings;
 	int count;
 
-	if (!tracee->sites->has_jit || !state->sees_all_births || !state->sees_all_deaths)
+	if (!tracee->sites->has_jit || !state->sees_all_births || tracee->runs_jit)
 		return;
 	count = process__mappings(tracee->process, &mappings);
 	for (int i = 0; i < count; i++)
 		if (mappings[i].executable &&
 		    (!*mappings[i].path || strstr(mappings[i].path, "[anon:")))
-			state->sees_all_deaths = false;
+			tracee->runs_jit = true;
 	if (count >= 0)
 		mappings__free(mappings, count);
+	if (tracee->runs_jit) {
+		state->sees_all_deaths = false;
+		tracee->session->unknown |= UNKNOWN_JIT_LINES;
+	}
 }
 
 static bool sweep(struct tracee *tracee, u64 deadline)

@@ -43,6 +43,10 @@ static int find_sites(struct tracee *tracee)
 			log_note(
 				"%u uses of the birth hook in this CPython %s could not be accounted for, so some births may go uncounted",
 				analysis->sites->unexplained, interpreter->version);
+		if (analysis->sites->unexplained_allocations)
+			log_note(
+				"some uses of the object allocator in this CPython %s could not be accounted for, so sizes and freelist hits may be wrong",
+				interpreter->version);
 	}
 	tracee->sites = analysis->sites;
 	return 0;
@@ -174,7 +178,8 @@ int tracee__start(struct session *session, struct process *process, enum arrival
 	}
 	process__usage(process, &tracee->usage);
 	tracee->reported.cpu_ns = tracee->usage.cpu_ns;
-	if (arrival == ARRIVAL_LATE || tracee->sites->unexplained)
+	if (arrival == ARRIVAL_LATE || tracee->sites->unexplained ||
+	    tracee->sites->unexplained_allocations)
 		tracee__lose(tracee, LOSS_GAP);
 	if (!tracee->sites->has_collector || !tracee->state->counts_births)
 		session->unknown |= UNKNOWN_GC;

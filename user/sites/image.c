@@ -131,10 +131,23 @@ static bool is_text(const struct image *image, struct range range)
 	return false;
 }
 
-static int read_functions(struct image *image, u64 address)
+/* The range is empty unless the description at @address is encoded as usual. */
+static struct range described_range(const struct image *image, u64 address)
+{
+	const struct frame_description *frame =
+		binary__bytes(image->binary, address, sizeof(*frame));
+	struct range range = { 0 };
+
+	if (frame && frame->common) {
+		range.start = address + offsetof(struct frame_description, start) + frame->start;
+		range.end = range.start + frame->size;
+	}
+	return is_text(image, range) ? range : (struct range){ 0 };
+}
+
+static int read_index(struct image *image, u64 address)
 {
 	const struct frame_index *index = binary__bytes(image->binary, address, sizeof(*index));
-	u64 last_end = 0;
 
 	if (!index || index->version != 1 || index->count_encoding != DW_EH_PE_udata4 ||
 	    index->table_encoding != (DW_EH_PE_datarel | DW_EH_PE_sdata4) ||
@@ -145,21 +158,58 @@ static int read_functions(struct image *image, u64 address)
 	if (!image->functions)
 		return -ENOMEM;
 	for (u32 i = 0; i < index->count; i++) {
-		u64 at = address + index->entries[i].description;
-		const struct frame_description *frame =
-			binary__bytes(image->binary, at, sizeof(*frame));
-		struct range range = { .start = address + index->entries[i].start };
+		struct range range =
+			described_range(image, address + index->entries[i].description);
 
-		/* The two starts agree only if the description is encoded as assumed. */
-		if (!frame ||
-		    at + offsetof(struct frame_description, start) + frame->start != range.start)
-			continue;
-		range.end = range.start + frame->size;
-		if (!frame->size || range.start < last_end || !is_text(image, range))
-			continue;
-		image->functions[image->function_count++] = range;
-		last_end = range.end;
+		if (range.start == address + index->entries[i].start)
+			image->functions[image->function_count++] = range;
 	}
+	return 0;
+}
+
+/* For a file that was linked without the index. */
+static int read_descriptions(struct image *image)
+{
+	const struct frame_description *frame;
+	u64 size, at = binary__section(image->binary, ".eh_frame", &size), end = at + size;
+
+	if (!at || !binary__bytes(image->binary, at, size))
+		return -ENOEXEC;
+	image->functions = calloc(size / sizeof(*frame) + 1, sizeof(*image->functions));
+	if (!image->functions)
+		return -ENOMEM;
+	for (; at + sizeof(*frame) <= end; at += sizeof(frame->length) + frame->length) {
+		frame = binary__bytes(image->binary, at, sizeof(*frame));
+		if (!frame || frame->length < sizeof(*frame))
+			break;
+		image->functions[image->function_count++] = described_range(image, at);
+	}
+	return 0;
+}
+
+static int by_start(const void *left, const void *right)
+{
+	const struct range *a = left, *b = right;
+
+	return (a->start > b->start) - (a->start < b->start);
+}
+
+static int read_functions(struct image *image, u64 frame_index)
+{
+	int err = frame_index ? read_index(image, frame_index) : read_descriptions(image);
+	size_t count = 0;
+
+	if (err)
+		return err;
+	qsort(image->functions, image->function_count, sizeof(*image->functions), by_start);
+	for (size_t i = 0; i < image->function_count; i++) {
+		struct range range = image->functions[i];
+
+		if (range.start < range.end &&
+		    (!count || range.start >= image->functions[count - 1].end))
+			image->functions[count++] = range;
+	}
+	image->function_count = count;
 	return 0;
 }
 

@@ -100,7 +100,7 @@ static int open_code(struct finder *finder)
 	if (err == -ENOEXEC)
 		return log_fail(
 			err,
-			"this Python's file is damaged or has no unwind table (.eh_frame_hdr); reinstall it, or use another build");
+			"this Python's file is damaged or has no unwind table (.eh_frame); reinstall it, or use another build");
 	if (err)
 		return log_fail(err, "out of memory while reading Python's code");
 	finder->image = code__image(finder->code);

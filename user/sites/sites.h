@@ -41,10 +41,9 @@ enum allocator_field {
 
 /* How 3.12 and later reach the running thread's state. */
 struct thread_state_slot {
-	s64 offset;	 /* from the thread pointer, or from what one of the others gives */
-	u64 tls_index;	 /* in a library: the module and offset pair that __tls_get_addr takes */
-	u64 descriptor;	 /* or a TLS descriptor: a resolver and its argument */
-	u64 offset_word; /* or a word that holds an offset from the thread pointer */
+	s64 offset;    /* from the thread pointer, or from what one of the others gives */
+	u64 tls_index; /* in a library: the module and offset pair that __tls_get_addr takes */
+	u64 tls_word;  /* or one that holds a negative offset, or the address of such a pair */
 };
 
 struct sites {

@@ -3,6 +3,7 @@
 #include "sites/finder.h"
 
 #define MAX_LENGTH 24
+#define DESCRIPTOR_ARGUMENT 8
 
 static bool is_stack(const struct argument *memory)
 {
@@ -22,8 +23,7 @@ int find_thread_state(struct finder *finder)
 		u64 address = argument__address(memory);
 
 		if (insn->op == OP_STOP) {
-			if (slot->offset < 0 || slot->tls_index || slot->descriptor ||
-			    slot->offset_word)
+			if (slot->offset < 0 || slot->tls_index || slot->tls_word)
 				return 0;
 			break;
 		}
@@ -33,13 +33,13 @@ int find_thread_state(struct finder *finder)
 			continue;
 		}
 		if (insn->op == OP_CALL && memory && memory->reg == RAX)
-			slot->descriptor = taken;
+			slot->tls_word = taken + DESCRIPTOR_ARGUMENT;
 		else if (insn->op == OP_CALL)
 			slot->tls_index = taken;
 		else if (address && insn->op == OP_LEA)
 			taken = address;
 		else if (address)
-			slot->offset_word = address;
+			slot->tls_word = address;
 		else if (memory && !is_stack(memory))
 			slot->offset += memory->value;
 		else if ((insn->op == OP_MOV || insn->op == OP_ADD) && insn->to.reg != RSP &&

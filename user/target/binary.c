@@ -122,6 +122,25 @@ const Elf64_Phdr *binary__segments(const struct binary *binary, size_t *count)
 	return binary->segments;
 }
 
+u64 binary__section(const struct binary *binary, const char *name, u64 *size)
+{
+	size_t names;
+
+	*size = 0;
+	if (elf_getshdrstrndx(binary->elf, &names))
+		return 0;
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(binary->elf, section));) {
+		const Elf64_Shdr *header = elf64_getshdr(section);
+		const char *own = header ? elf_strptr(binary->elf, names, header->sh_name) : NULL;
+
+		if (own && !strcmp(own, name)) {
+			*size = header->sh_size;
+			return header->sh_addr;
+		}
+	}
+	return 0;
+}
+
 static const char *symbol_name(const struct binary *binary, const Elf64_Sym *symbol)
 {
 	return symbol->st_name < binary->names_size ? binary->names + symbol->st_name : "";

@@ -30,6 +30,9 @@ u64 binary__bias(const struct binary *binary, u64 start, u64 offset);
 /* The program headers, as the file has them: check what they say with binary__bytes(). */
 const Elf64_Phdr *binary__segments(const struct binary *binary, size_t *count);
 
+/* The address of a section, or 0. */
+u64 binary__section(const struct binary *binary, const char *name, u64 *size);
+
 /* EM_X86_64 and the like. */
 int binary__machine(const struct binary *binary);
 

@@ -2,8 +2,8 @@
 /* Makes hits out of the gate's calls. */
 #pragma once
 
+#include "exact.bpf.h"
 #include "gate.h"
-#include "hit.bpf.h"
 
 /* Where the argument registers are in a thread's saved ones. */
 enum gate_argument {
@@ -120,6 +120,8 @@ GLOBAL int gate_called(struct process_state *p, struct thread *t)
 		return gate_birth(p, t, &hit, message);
 	case GATE_DEATH:
 		return gate_death(p, t, &hit);
+	case GATE_DYING:
+		return exact_death(p, t, hit.object);
 	case GATE_RESIZE:
 		return identify_object(p, t, hit.object) ? handle_resize(p, t, &hit) : 0;
 	case GATE_BUFFER:

@@ -17,6 +17,7 @@ enum gate_call {
 	GATE_ID,      /* other: the int that id() returned */
 	GATE_BACKLOG, /* nothing but the backlog */
 	GATE_MAPPED,  /* from the bootstrap: the pages are there */
+	GATE_DYING,   /* the interpreter announces a death */
 };
 
 enum gate_flag {

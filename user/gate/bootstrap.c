@@ -2,12 +2,14 @@
 #include "gate/bootstrap.h"
 
 #include <errno.h>
+#include <linux/audit.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <zlib.h>
 
 #include "gate/resident/boot.h"
+#include "gate/seccomp.h"
 #include "gate/setup.h"
 #include "util/log.h"
 
@@ -232,11 +234,37 @@ static int refuse_other_tracer(const struct bootstrap *bootstrap)
 		process__pid(interpreter->process));
 }
 
+static struct seccomp_data mmap_call(u64 code, u64 address, u64 size, u64 protection)
+{
+	return (struct seccomp_data){ BOOT_MMAP,
+				      AUDIT_ARCH_X86_64,
+				      code,
+				      { address, size, protection, BOOT_MAP_FLAGS, ~0ULL, 0 } };
+}
+
+static int refuse_sandbox(const struct bootstrap *bootstrap, const struct boot_record *record)
+{
+	pid_t pid = process__pid(process_of(bootstrap));
+	const struct seccomp_data calls[] = {
+		mmap_call(record->code, record->base, GATE_STATE, BOOT_CODE_PROTECTION),
+		mmap_call(record->code, record->base + GATE_STATE, GATE_SIZE - GATE_STATE,
+			  BOOT_STATE_PROTECTION),
+	};
+	int tolerated = seccomp__tolerates(pid, calls, ARRAY_SIZE(calls));
+
+	if (tolerated > 0 || tolerated == -ESRCH)
+		return tolerated > 0 ? 0 : tolerated;
+	return log_fail(
+		-ENOTSUP,
+		"cannot sample process %d: its seccomp filter %s for mapping the gate's pages" EXACT_HINT,
+		pid, tolerated ? "cannot be read, and might kill it" : "would kill or stop it");
+}
+
 int bootstrap__arm(struct bootstrap *bootstrap, s32 hold)
 {
 	const struct patcher *patcher = bootstrap->patcher;
 	struct boot_record record = { .magic = magic(), .hold = hold };
-	int err = refuse_other_tracer(bootstrap) ?: choose_places(bootstrap, &record);
+	int err = refuse_other_tracer(bootstrap) ?: choose_places(bootstrap, &record) ?: refuse_sandbox(bootstrap, &record);
 
 	if (err)
 		return err;

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "gate/bootstrap.h"
+#include "gate/imports.h"
 #include "gate/setup.h"
 #include "gate/x86_trampoline.h"
 #include "util/log.h"
@@ -77,7 +78,7 @@ int gate__open(struct interpreter *interpreter, const struct gate_plan *plan, st
 
 	if (!gate)
 		return -ENOMEM;
-	gate->patcher = (struct patcher){ interpreter, plan };
+	gate->patcher = (struct patcher){ .interpreter = interpreter, .plan = plan };
 	gate->process = interpreter->process;
 	gate->letters = TABLE_OF(struct letter, address);
 	gate->lock = lock_process(process__pid(gate->process));
@@ -193,6 +194,15 @@ static int switch_on(struct gate *gate)
 	return err ?: gate_hook__set(&gate->setup.hooks[HOOK_ID], gate->process, true);
 }
 
+static int set_imports(struct gate *gate)
+{
+	const struct interpreter *interpreter = gate->patcher.interpreter;
+
+	if (gate->config.mode != GATE_SAMPLING)
+		return imports__restore(interpreter, &gate->setup);
+	return imports__redirect(interpreter, &gate->setup, !gate->config.held);
+}
+
 static int install(struct gate *gate)
 {
 	int err = forget_last_session(gate);
@@ -204,6 +214,7 @@ static int install(struct gate *gate)
 	err = err ?: write_state(gate);
 	err = err ?: patcher__connect(&gate->patcher, gate->base);
 	err = err ?: switch_on(gate);
+	err = err ?: set_imports(gate);
 	gate->late = gate->awaited && !bootstrap__holds(&gate->bootstrap);
 	err = err ?: bootstrap__release(&gate->bootstrap);
 	gate->running = !err;
@@ -239,6 +250,7 @@ int gate__start(struct gate *gate, const struct gate_config *config)
 			"cannot sample process %d: it makes objects in over %d places" EXACT_HINT,
 			pid, MAX_TRAMPOLINES);
 	gate->config = *config;
+	gate->patcher.deaths = config->deaths;
 	if (gate->base)
 		return explain(gate, install(gate));
 	gate->awaited = config->held;
@@ -268,6 +280,14 @@ int gate__await_birth(struct gate *gate)
 	return err;
 }
 
+int gate__ignore_deaths(struct gate *gate)
+{
+	if (!gate->patcher.deaths)
+		return 0;
+	gate->patcher.deaths = false;
+	return patcher__connect(&gate->patcher, gate->base);
+}
+
 bool gate__came_late(const struct gate *gate)
 {
 	return gate->late;
@@ -280,6 +300,7 @@ int gate__remove(struct gate *gate)
 	gate->running = false;
 	err = err ?: patcher__restore(&gate->patcher);
 	err = err ?: take_hooks_out(gate, ~0U);
+	err = err ?: imports__restore(gate->patcher.interpreter, &gate->setup);
 	return err ?: bootstrap__release(&gate->bootstrap);
 }
 
@@ -290,7 +311,8 @@ int gate__remains(struct gate *gate)
 
 	if (err)
 		return err;
-	if (survey.changed || bootstrap__in_slot(&gate->bootstrap))
+	if (survey.changed || bootstrap__in_slot(&gate->bootstrap) ||
+	    imports__redirected(gate->patcher.interpreter, &gate->setup))
 		return REMAINS_ACTIVE;
 	for (int i = 0; i < HOOK_COUNT; i++)
 		if (gate_hook__is_in(&gate->setup.hooks[i], gate->process))

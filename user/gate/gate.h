@@ -14,8 +14,9 @@ struct gate;
 struct gate_config {
 	enum gate_mode mode;
 	struct gate_pace pace;
-	bool roomy; /* a larger watched set, for up to 8 MB of the target's memory */
-	bool held;  /* the process has not started on Python yet, and is to wait for the gate */
+	bool roomy;  /* a larger watched set, for up to 8 MB of the target's memory */
+	bool deaths; /* from 3.13, see where objects die whose id was taken; it doubles the cost */
+	bool held;   /* the process has not started on Python yet, and is to wait for the gate */
 };
 
 struct gate_reading {
@@ -49,6 +50,7 @@ int gate__remains(struct gate *gate);
 /* These need a running gate. */
 int gate__read(struct gate *gate, struct gate_reading *reading);
 int gate__set_pace(struct gate *gate, const struct gate_pace *pace);
+int gate__ignore_deaths(struct gate *gate);
 /* Whether every birth still reaches it. If not, it tries to see to that. */
 bool gate__mend(struct gate *gate);
 /* Whether a thread that was to wait for the gate went on without it. */

@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "gate/imports.h"
+
 #define SMALL_SET_BITS 17
 #define GC_HEADER 16
 #define TYPE_MANAGED_WEAKREF (1U << 3) /* from 3.12 */
@@ -143,9 +145,8 @@ int gate_setup__fill(struct gate_setup *setup, const struct interpreter *interpr
 	setup->set_mask = (1U << (config->roomy ? GATE_SET_BITS : SMALL_SET_BITS)) - 1;
 	setup->hooks[HOOK_ID].slot = bias + plan->id_function_slot;
 	setup->hooks[HOOK_ID].original = bias + plan->id_function;
-	setup->hooks[HOOK_TRACK].original = interpreter__symbol(interpreter, "PyTraceMalloc_Track");
-	setup->hooks[HOOK_UNTRACK].original =
-		interpreter__symbol(interpreter, "PyTraceMalloc_Untrack");
+	for (int i = HOOK_TRACK; i <= HOOK_UNTRACK; i++)
+		setup->hooks[i].original = interpreter__symbol(interpreter, imported_name(i));
 	for (int i = 0; i < HOOK_COUNT; i++)
 		setup->hooks[i].replacement = base + GATE_CODE + entries().hooks[i];
 	setup->nested = uses_pymalloc(setup, interpreter, plan);

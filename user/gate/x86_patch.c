@@ -103,7 +103,11 @@ static int describe(const struct patcher *patcher, struct place *place, u32 inde
 		address = branch->address;
 		place->length = branch->length;
 	} else {
-		address = *(const u64 *)table__at(&plan->references, index) + sizeof(s32) - 1;
+		const struct gate_reference *reference = table__at(&plan->references, index);
+
+		address = reference->displacement + sizeof(s32) - 1;
+		if (!reference->birth && !patcher->deaths)
+			goal = GOAL_ORIGINAL;
 		place->length = 1;
 	}
 	place->address = patcher->interpreter->bias + address;

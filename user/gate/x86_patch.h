@@ -15,6 +15,7 @@
 struct patcher {
 	struct interpreter *interpreter;
 	const struct gate_plan *plan;
+	bool deaths; /* lead those to the gate too */
 };
 
 /* Where the gate's mapping starts if it is @steps away from the anchor. */

@@ -15,9 +15,10 @@
 
 #define TICK_SECONDS 0.1
 #define CHECK_NS NS_PER_SECOND
-#define START_UP_ALLOWANCE 400000 /* samples and id() calls: a second or two of slowness, once */
-#define MOST_SURVIVORS 16384	  /* each makes a millionth of all births take the slow path */
-#define DEATH_PLACE_BUDGET 0.01	  /* in ids mode, for the stacks of deaths */
+#define START_UP_ALLOWANCE 400000  /* samples and id() calls: a second or two of slowness, once */
+#define MOST_SURVIVORS 16384	   /* each makes a millionth of all births take the slow path */
+#define DEATH_PLACE_BUDGET 0.01	   /* in ids mode, for the stacks of deaths */
+#define BIRTHS_WITH_DEATHS 5000000 /* in ids mode: a short program gets the fullest stories */
 #define COLLECTOR_HANDLER_NS 700
 #define FIRST_BIRTH_US 1000
 
@@ -223,6 +224,8 @@ static void tick(struct tracee *tracee)
 	if (!tracee->state->active || !take_reading(sampling))
 		return;
 	set_pace(tracee);
+	if (sampling->reading.births > BIRTHS_WITH_DEATHS)
+		gate__ignore_deaths(sampling->gate);
 	thin_survivors(tracee);
 	gate__send_mail(sampling->gate, &sampling->reading);
 	if (now_ns() - sampling->checked_ns < CHECK_NS)
@@ -312,6 +315,7 @@ static int start_gate(struct tracee *tracee)
 		.mode = samples(tracee) ? GATE_SAMPLING : GATE_IDS,
 		.pace = allowed_pace(tracee),
 		.roomy = sampling->in_allowance || !samples(tracee),
+		.deaths = sampling->in_allowance && !samples(tracee),
 		.held = tracee->arrival == ARRIVAL_NEW,
 	};
 	int err;

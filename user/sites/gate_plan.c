@@ -146,6 +146,7 @@ static bool add_reference(struct planner *planner, const struct site *site)
 	const struct insn *insn =
 		code__at(planner->code, plan->hook_is_flag ? site->guard.call : site->guard.read);
 	const struct argument *operand;
+	struct gate_reference *reference;
 	u64 anchor, place;
 
 	if (!insn || (!plan->hook_is_flag && !calls_what_it_read(planner->code, site)))
@@ -159,7 +160,10 @@ static bool add_reference(struct planner *planner, const struct site *site)
 	plan->anchor = anchor;
 	plan->anchor_is_pointer = operand->kind == ARGUMENT_MEMORY;
 	place = insn__end(insn) - sizeof(s32);
-	return code__checked(planner->code, table__get(&plan->references, &place));
+	reference = code__checked(planner->code, table__get(&plan->references, &place));
+	if (reference)
+		reference->birth |= site->meaning.kind == SITE_BIRTH;
+	return reference;
 }
 
 static bool could_take_trampoline(struct code *code, const struct site *site)
@@ -230,6 +234,27 @@ static int add_births(struct planner *planner, const struct sites *sites, bool t
 				site->address);
 	}
 	return 0;
+}
+
+static bool shares_read_with_birth(const struct sites *sites, const struct site *death)
+{
+	for (size_t i = 0; i < sites->count; i++)
+		if (sites->list[i].meaning.kind == SITE_BIRTH &&
+		    sites->list[i].guard.read == death->guard.read)
+			return true;
+	return false;
+}
+
+/* They only add to a story, so one that cannot be redirected is left out. */
+static void add_deaths(struct planner *planner, const struct sites *sites)
+{
+	for (size_t i = 0; !planner->plan->hook_is_flag && i < sites->count; i++) {
+		const struct site *site = &sites->list[i];
+
+		if (site->meaning.kind == SITE_DEATH && site->guard.length &&
+		    !shares_read_with_birth(sites, site))
+			add_reference(planner, site);
+	}
 }
 
 /* Whether the function at most sets rax to a constant or a register, and returns. */
@@ -307,11 +332,11 @@ int gate_plan__new(const struct binary *binary, const struct py_layout *layout,
 		goto out;
 	}
 	planner.plan->branches = TABLE_OF(struct gate_branch, address);
-	planner.plan->references =
-		(struct table){ .item_size = sizeof(u64), .key_size = sizeof(u64) };
+	planner.plan->references = TABLE_OF(struct gate_reference, displacement);
 	copy_addresses(&planner, sites);
 	/* A trampoline counts in one place for all threads, which only a GIL makes sound. */
 	err = add_births(&planner, sites, !layout->free_threaded) ?: find_trap(&planner);
+	add_deaths(&planner, sites);
 out:
 	code__close(planner.code);
 	if (err)

@@ -23,9 +23,15 @@ struct gate_branch {
 	struct operand object;
 };
 
+/* A use of the hook, by the address of the 32-bit displacement with which it reaches the anchor. */
+struct gate_reference {
+	u64 displacement;
+	bool birth; /* otherwise only deaths use it */
+};
+
 struct gate_plan {
 	struct table branches;	 /* of struct gate_branch */
-	struct table references; /* of u64: where a 32-bit displacement leads to the anchor */
+	struct table references; /* of struct gate_reference */
 	u64 anchor;
 	bool anchor_is_pointer; /* the references load a function from it; else they call it */
 	bool hook_is_flag;	/* up to 3.12 */

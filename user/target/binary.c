@@ -146,15 +146,33 @@ static const char *symbol_name(const struct binary *binary, const Elf64_Sym *sym
 	return symbol->st_name < binary->names_size ? binary->names + symbol->st_name : "";
 }
 
-u64 binary__symbol(const struct binary *binary, const char *name)
+static const Elf64_Sym *find_symbol(const struct binary *binary, const char *name)
 {
 	for (size_t i = 1; i < binary->symbol_count; i++) {
 		const Elf64_Sym *symbol = &binary->symbols[i];
 
 		if (symbol->st_shndx != SHN_UNDEF && !strcmp(symbol_name(binary, symbol), name))
-			return symbol->st_value;
+			return symbol;
 	}
-	return 0;
+	return NULL;
+}
+
+u64 binary__symbol(const struct binary *binary, const char *name)
+{
+	const Elf64_Sym *symbol = find_symbol(binary, name);
+
+	return symbol ? symbol->st_value : 0;
+}
+
+u64 binary__symbol_value_address(const struct binary *binary, const char *name)
+{
+	const Elf64_Sym *symbol = find_symbol(binary, name);
+	const Elf64_Shdr *table = elf64_getshdr(elf_getscn(binary->elf, binary->symbol_section));
+
+	if (!symbol || !table)
+		return 0;
+	return table->sh_addr + (symbol - binary->symbols) * sizeof(*symbol) +
+	       offsetof(Elf64_Sym, st_value);
 }
 
 /* The file's bytes from @address to the end of their segment, or of a truncated file. */

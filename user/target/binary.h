@@ -17,6 +17,8 @@ int binary__fd(const struct binary *binary);
 
 /* The address of an exported symbol that this file defines, or 0. */
 u64 binary__symbol(const struct binary *binary, const char *name);
+/* Where the dynamic linker reads that address from, or 0. */
+u64 binary__symbol_value_address(const struct binary *binary, const char *name);
 
 /* NULL unless the file holds all @size bytes. */
 const void *binary__bytes(const struct binary *binary, u64 address, size_t size);

@@ -65,7 +65,26 @@ struct vm_area_struct {
 
 struct mm_struct;
 
+struct sock_fprog_kern {
+	__u16 len;
+	void *filter;
+};
+
+struct bpf_prog {
+	struct sock_fprog_kern *orig_prog;
+};
+
+struct seccomp_filter {
+	struct seccomp_filter *prev;
+	struct bpf_prog *prog;
+};
+
+struct seccomp {
+	struct seccomp_filter *filter;
+};
+
 struct task_struct {
+	struct seccomp seccomp;
 	unsigned long nvcsw;
 	int pid;
 	int tgid;
@@ -76,6 +95,11 @@ struct task_struct {
 	struct signal_struct *signal;
 	struct mm_struct *mm;
 	struct thread_struct thread;
+};
+
+struct bpf_iter__task {
+	void *meta;
+	struct task_struct *task;
 };
 
 #pragma clang attribute pop

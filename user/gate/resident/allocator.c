@@ -53,6 +53,7 @@ static void sample_by_bytes(u64 block, u64 size)
 	u64 chance = lane__random(lane) >> 32;
 	u32 weight = 1;
 
+	lane->drawn = block;
 	if (period > ALWAYS_SAMPLED)
 		period = ALWAYS_SAMPLED;
 	if (size < period) {
@@ -145,18 +146,13 @@ static __attribute__((noinline)) void note_free(u64 block, bool may_hold_object)
 {
 	struct gate_lane *lane = current_lane();
 	u64 entry = may_hold_object ? watch__take(watch__find_in_block(block)) : 0;
-	bool worth_a_stack =
-		!(entry & WATCH_RESULT) && gate.mode == GATE_IDS && gate.pace.credit > 0;
 
 	release_buffer(lane, block);
 	if (!entry)
 		return;
-	if (entry & WATCH_SAMPLED || worth_a_stack) {
-		gate.pace.credit -= worth_a_stack;
-		gate.counters.samples += worth_a_stack;
+	if (entry & WATCH_SAMPLED || afford_death_place(entry))
 		lane__call(lane, (union gate_message){ .call = GATE_DEATH }, entry & WATCH_ADDRESS,
 			   0, 0);
-	}
 	if (entry & WATCH_ID)
 		lane__defer(lane, entry & WATCH_ADDRESS, false);
 }
@@ -175,7 +171,7 @@ static void note_resize(u64 entry, u64 block, u64 size)
 
 	if (watch__take(watch__find(to)) & WATCH_ID)
 		lane__defer(lane, to, false);
-	entry &= ~(WATCH_ADDRESS | WATCH_HOLLOW);
+	entry &= ~(WATCH_ADDRESS | WATCH_HOLLOW | WATCH_PLACED);
 	watch__add(entry | to | WATCH_MOVED | (hollow ? WATCH_HOLLOW : 0));
 	lane__move_look(lane, from, to);
 	if (news)
@@ -229,16 +225,14 @@ DEFINE_HOOKS(raw, GATE_RAW)
 DEFINE_HOOKS(mem, GATE_MEM)
 DEFINE_HOOKS(object, GATE_OBJECT)
 
-/*
- * Memory that a library announces, as NumPy does. If the raw allocator supplied it, it has had one
- * draw already; only the second counts.
- */
+/* Memory that a library announces, as NumPy does. It may just have come from a hooked allocator. */
 int hooked_track(u32 domain, u64 block, u64 size)
 {
-	if (block && size) {
-		release_buffer(current_lane(), block);
+	struct gate_lane *lane = current_lane();
+
+	if (block && size && block != lane->drawn)
 		sample_by_bytes(block, size);
-	}
+	lane->drawn = 0;
 	return ORIGINAL(track_function, HOOK_TRACK)(domain, block, size);
 }
 

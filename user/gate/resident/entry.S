@@ -13,14 +13,19 @@ entries: /* struct gate_entries */
 	.endr
 	.long hooked_id - entries, hooked_track - entries, hooked_untrack - entries
 
-/* Counts the birth of the object in rdi, and goes on at \done. */
-.macro count_birth done
-	cmpl $0, gate + STATE_THREADED(%rip)
-	jne 8f
+/* From the object in rdi, into rax. */
+.macro filter_address
 	mov %edi, %eax
 	shl $32 - GATE_FILTER_BITS - GATE_GRAIN_BITS, %eax
 	shr $32 - GATE_FILTER_BITS, %eax
 	add gate + STATE_FILTER(%rip), %rax
+.endm
+
+/* Counts the birth of the object in rdi, and goes on at \done. */
+.macro count_birth done
+	cmpl $0, gate + STATE_THREADED(%rip)
+	jne 8f
+	filter_address
 	decq lanes + LANE_COUNTDOWN(%rip)
 	js 7f
 	cmpb $0, (%rax)
@@ -38,7 +43,7 @@ entries: /* struct gate_entries */
 	.p2align 6
 as_tracer:
 	test %esi, %esi
-	jnz 1f
+	jnz 3f
 	count_birth 1f
 1:	mov gate + STATE_TRACER(%rip), %rax
 	mov (%rax), %rax
@@ -46,6 +51,11 @@ as_tracer:
 	jnz 2f
 	ret
 2:	jmp *%rax
+3:	filter_address
+	cmpb $0, (%rax)
+	je 1b
+	call preserving_death
+	jmp 1b
 
 /* In front of _PyTraceMalloc_NewReference. The tracer field points at tracemalloc's flag. */
 	.p2align 6
@@ -75,6 +85,8 @@ as_callee:
 
 preserving:
 	call_preserving on_birth
+preserving_death:
+	call_preserving on_death
 preserving_threaded:
 	call_preserving on_threaded_birth
 

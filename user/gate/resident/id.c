@@ -36,7 +36,7 @@ static __attribute__((noinline)) u64 follow_id(u64 (*next)(u64, u64), u64 module
 		return result;
 
 	watch_id(object, watch_header(header_size(object)));
-	watch_id(result, WATCH_RESULT);
+	watch_id(result, WATCH_PLACED);
 	gate.counters.id_calls++;
 	if (mode == GATE_SAMPLING && --gate.pace.id_credit <= 0) {
 		gate.pace.id_credit = CALLS_PER_STEP;
@@ -45,6 +45,27 @@ static __attribute__((noinline)) u64 follow_id(u64 (*next)(u64, u64), u64 module
 	lane__call(current_lane(), (union gate_message){ .call = GATE_ID, .weight = 1 }, object,
 		   result, 0);
 	return result;
+}
+
+bool afford_death_place(u64 entry)
+{
+	if (!(entry & WATCH_ID) || entry & WATCH_PLACED || gate.mode != GATE_IDS ||
+	    gate.pace.credit <= 0)
+		return false;
+	gate.pace.credit--;
+	gate.counters.samples++;
+	return true;
+}
+
+/* From 3.13, and only if objsnoop has asked. The watch goes on: a finalizer may undo this death. */
+void on_death(u64 object)
+{
+	u64 *slot = watch__find(object);
+
+	if (!slot || !afford_death_place(READ_ONCE(*slot)))
+		return;
+	__atomic_fetch_or(slot, WATCH_PLACED, __ATOMIC_RELAXED);
+	lane__call(current_lane(), (union gate_message){ .call = GATE_DYING }, object, 0, 0);
 }
 
 u64 hooked_id(u64 module, u64 object)

@@ -58,6 +58,9 @@ static inline struct gate_lane *current_lane(void)
 	return unlikely(gate.setup.threaded) ? lane__of_thread() : lanes;
 }
 
+/* id.c: whether to spend a trap and a stack on where the object of this entry dies. */
+bool afford_death_place(u64 entry);
+
 /* watch.c: the filter counts the entries whose addresses share its index. */
 static inline u8 *filter_at(u64 address)
 {

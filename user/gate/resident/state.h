@@ -130,6 +130,7 @@ struct gate_lane {
 	bool window;
 	bool hooked; /* the window's hooks are in */
 	bool blind;
+	u64 drawn;   /* the last block that had its chance by bytes */
 	u64 forcing; /* the thread that is steering a small block to the raw allocator */
 
 	struct gate_block {
@@ -160,7 +161,7 @@ static inline u64 gate_lane__clock(const struct gate_lane *lane)
 #define WATCH_HEADER_SHIFT 48	  /* two bits: the object's offset in its block, in 16s */
 #define WATCH_MOVED (1ULL << 50)  /* the next birth here only ends a resize */
 #define WATCH_HOLLOW (1ULL << 51) /* its bytes are counted as a buffer */
-#define WATCH_RESULT (1ULL << 52) /* an int from id(): where it dies does not matter */
+#define WATCH_PLACED (1ULL << 52) /* where it dies is known, or for an int from id() no matter */
 #define WATCH_STAMP_SHIFT 53
 #define WATCH_STAMP (~0ULL << WATCH_STAMP_SHIFT)
 

@@ -78,7 +78,7 @@ bool line_matches(const char *pattern, const char *file, int line)
 	pattern += strspn(pattern, " \t");
 	snprintf(glob, sizeof(glob), "%.*s", pattern < end ? trimmed_length(pattern, end) : 0,
 		 pattern);
-	return *file && path_matches(glob, file);
+	return *glob && *file && path_matches(glob, file);
 }
 
 /* Steps over blanks and then @word, in any letter case. NULL if that is not what follows. */

@@ -9,7 +9,8 @@
 #include <wchar.h>
 
 #define FROZEN "<frozen "
-#define LONGEST_FILE 250 /* leaves room in a phrase for the line and the function */
+#define LONGEST_DIRECTORY 20 /* a longer name is most likely a hash or a temporary one */
+#define LONGEST_FILE 250     /* leaves room in a phrase for the line and the function */
 
 static struct figure three_digits(double value, const char *unit)
 {
@@ -162,7 +163,7 @@ const char *short_path(const char *path)
 	if (file == path)
 		return path;
 	directory = last_component(path, file - 1);
-	return is_import_root(directory) ? file : directory;
+	return is_import_root(directory) || file - directory > LONGEST_DIRECTORY ? file : directory;
 }
 
 struct phrase format_line(const struct catalog *catalog, struct frame frame)

@@ -133,6 +133,9 @@ struct phrase view__cost_detail(const struct view *view)
 	double cpu = (double)usage.cpu_ns;
 	struct phrase detail;
 
+	if (!usage.cpu_ns && usage.probe_ns)
+		return phrase_of("probes took %s; the target's own CPU time is not known",
+				 format_duration((double)usage.probe_ns).text);
 	if (!usage.cpu_ns)
 		return (struct phrase){ "" };
 	detail = phrase_of("the target ran %s%s slower", view__slowdown(view) ? "about " : "",

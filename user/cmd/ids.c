@@ -97,7 +97,7 @@ static int on_interval(void *ctx, const struct profile *interval)
 
 	if (ids->options->json)
 		err = write_json(ids, "interval", interval);
-	else if (!run_is_last_interval(ids->options, interval))
+	else if (!session__stopping(ids->session))
 		err = print_progress(ids);
 	run_flush(ids->out, ids->session);
 	return err;

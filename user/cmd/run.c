@@ -85,11 +85,6 @@ struct view run_view(const struct options *options, struct session *session)
 	return view;
 }
 
-bool run_is_last_interval(const struct options *options, const struct profile *interval)
-{
-	return interval->seconds < 0.9 * options->interval;
-}
-
 /* A job that runs again may replace its own JSON. Anything else could be someone's work. */
 static bool is_replaceable(const char *path)
 {

@@ -14,9 +14,6 @@ struct session_config run_config(const struct options *options, enum mode mode);
 /* How the options ask to see @session's total. @session may be NULL, for the settings alone. */
 struct view run_view(const struct options *options, struct session *session);
 
-/* Whether this interval was cut short by the end of the session. */
-bool run_is_last_interval(const struct options *options, const struct profile *interval);
-
 /* Standard output, or the file of -o, which then belongs to the invoking user. NULL on failure. */
 FILE *run_open_output(const struct options *options);
 /* Flushes, and stops the session once nothing can be written. run_close_output() says why. */

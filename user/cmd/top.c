@@ -30,7 +30,7 @@ static int on_interval(void *ctx, const struct profile *interval)
 	view.span = interval;
 	if (top->options->json)
 		err = write_json(top, "interval", &view);
-	else if (!run_is_last_interval(top->options, interval))
+	else if (!session__stopping(top->session))
 		err = text_interval(top->out, &view);
 	run_flush(top->out, top->session);
 	return err;

@@ -28,8 +28,9 @@ static struct phrase where(const struct catalog *catalog, u32 stack)
 	return place;
 }
 
-static struct phrase tell_before(const struct catalog *catalog, const struct id_key *key)
+static struct phrase tell_before(const struct view *view, const struct id_key *key)
 {
+	const struct catalog *catalog = view->catalog;
 	struct phrase line;
 
 	if (!key->before_type && !key->before_stack)
@@ -40,7 +41,8 @@ static struct phrase tell_before(const struct catalog *catalog, const struct id_
 	if (key->died_stack)
 		phrase__add(&line, ", died at %s", where(catalog, key->died_stack).text);
 	else
-		phrase__add(&line, ", dead since");
+		phrase__add(&line, ", now dead%s",
+			    view->total->mode == MODE_EXACT ? "" : " (--exact shows where)");
 	return line;
 }
 
@@ -93,7 +95,7 @@ void story__tell(struct story *story, const struct view *view, const struct find
 	if (*source_text(view, cell->key.pid, origin).text)
 		phrase__add(&story->headline, "  %s",
 			    source_text(view, cell->key.pid, origin).text);
-	*line++ = tell_before(view->catalog, &cell->key);
+	*line++ = tell_before(view, &cell->key);
 	*line++ = tell_now(view, cell);
 	*line++ = tell_memory(view, cell);
 	if (cell->key.verdict == ID_COLLISION)

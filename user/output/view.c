@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "output/view.h"
 
+#include <ctype.h>
 #include <errno.h>
 
 /* Beyond this the estimate divides by a difference that is smaller than its own error. */
@@ -138,8 +139,9 @@ struct phrase view__cost_detail(const struct view *view)
 				 format_duration((double)usage.probe_ns).text);
 	if (!usage.cpu_ns)
 		return (struct phrase){ "" };
-	detail = phrase_of("the target ran %s%s slower", view__slowdown(view) ? "about " : "",
-			   slowdown_phrase(view).text);
+	detail = slowdown_phrase(view);
+	detail = phrase_of("the target ran %s%s slower", isdigit(*detail.text) ? "about " : "",
+			   detail.text);
 	if (!view__slowdown(view))
 		return detail;
 	phrase__add(&detail, ": probes took %s of its %s of CPU",

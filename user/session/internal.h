@@ -79,6 +79,7 @@ struct session {
 	u64 missed;
 	u64 start_ns;
 	u64 interval_start_ns;
+	u64 last_end_ns; /* when tracing of a process last ended */
 	u64 budget_cpu_ns;
 	u64 budget_probe_ns;
 	bool shutdown_waits;

@@ -99,6 +99,10 @@ void interval__close(struct session *session)
 	interval->unknown |= session->unknown;
 	interval->seconds = (double)(now - session->interval_start_ns) / NS_PER_SECOND;
 	interval->start = (double)clock_ns(CLOCK_REALTIME) / NS_PER_SECOND - interval->seconds;
+	/* Taking the probes out can take seconds, which must not dilute the rates. */
+	if (session->stopping && !session->running.count &&
+	    session->last_end_ns > session->interval_start_ns)
+		interval->seconds -= (double)(now - session->last_end_ns) / NS_PER_SECOND;
 	session->interval_start_ns = now;
 	if (!session->config.no_total && profile__add(&session->total, interval))
 		session__fail(session, log_fail(-ENOMEM, "out of memory"));

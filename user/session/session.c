@@ -191,6 +191,11 @@ int session__run(struct session *session)
 	return session->err;
 }
 
+bool session__stopping(const struct session *session)
+{
+	return session->stopping;
+}
+
 bool session__started(const struct session *session)
 {
 	return session->started;

@@ -67,6 +67,8 @@ void session__free(struct session *session);
  */
 int session__run(struct session *session);
 void session__stop(struct session *session);
+/* In the interval hook: whether this interval is the last. */
+bool session__stopping(const struct session *session);
 
 /* Whether tracing began, so that there is a summary to give even after an error. */
 bool session__started(const struct session *session);

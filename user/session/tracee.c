@@ -8,6 +8,7 @@
 #include "probe/describe.h"
 #include "session/internal.h"
 #include "sites/gate_plan.h"
+#include "util/clock.h"
 #include "util/log.h"
 
 #define KEPT_ENDED 64
@@ -203,6 +204,7 @@ void tracee__end(struct tracee *tracee)
 	events__drain(session);
 	sweep__last(tracee);
 	__atomic_store_n(&tracee->state->active, false, __ATOMIC_RELEASE);
+	session->last_end_ns = now_ns();
 	events__drain(session);
 	ledger__close(&tracee->ledger);
 	interval__meter(tracee);

@@ -5,6 +5,9 @@
 #include "buffers.bpf.h"
 
 #define SMALLEST_STR 41
+#define POOL_SIZE 16384ULL
+#define POOL_SIZE_CLASS_AT 36
+#define POOL_STEP 16
 
 static __always_inline void note_allocation(struct thread *t, u64 size)
 {
@@ -42,6 +45,25 @@ static __always_inline bool is_resize(const struct thread *t)
 	       (t->type.prefix ? t->resized_types[1] : t->resized_types[0]) == t->type_address;
 }
 
+/*
+ * On 3.12 a new tuple has no length yet, and dict keys still come from the object allocator. But
+ * the header of the pymalloc pool that a block lies in gives the block's size.
+ */
+static __always_inline bool pool_could_serve(const struct name *type, u64 object, u64 size)
+{
+	u64 pool = (object - type->prefix) & ~(POOL_SIZE - 1);
+	struct {
+		u32 size_class, next_offset, last_offset;
+	} header = { 0 };
+	u64 block;
+
+	/* Under another allocator there is no such header, and perhaps no such page. */
+	bpf_probe_read_user(&header, sizeof(header), (void *)(pool + POOL_SIZE_CLASS_AT));
+	block = (header.size_class + 1ULL) * POOL_STEP;
+	return header.last_offset != POOL_SIZE - block ||
+	       (size <= block && size + POOL_STEP > block);
+}
+
 /* Whether a request for @size bytes can have been for the newborn, and not for a dict's keys. */
 GLOBAL int fits_newborn(struct process_state *p, struct thread *t, u64 object, u64 size)
 {
@@ -56,6 +78,9 @@ GLOBAL int fits_newborn(struct process_state *p, struct thread *t, u64 object, u
 		return size >= SMALLEST_STR;
 	if (type->traits & TYPE_TUPLE && p->layout.minor < 12)
 		return size == recycled_size(p, t, object);
+	if (type->traits & TYPE_TUPLE && p->layout.minor == 12 &&
+	    !pool_could_serve(type, object, size))
+		return false;
 	if (type->traits & TYPE_INT && type->traits & TYPE_FREELIST)
 		return size >= least;
 	if (type->itemsize || type->traits & TYPE_INLINE_VALUES)

@@ -196,5 +196,5 @@ GLOBAL int handle_shutdown(struct process_state *p, struct thread *t)
 	p->active = false;
 	new_event(p, t, EVENT_SHUTDOWN, 0);
 	p->reading_missed = !send_event(p, t) || !wait_for(t, &p->released);
-	return 0;
+	return p->reading_missed ? lose(p, LOSS_READ_FAILED) : 0;
 }

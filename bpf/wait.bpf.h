@@ -9,19 +9,21 @@
 
 #define PATIENCE_NS (NS_PER_SECOND) /* since user space last showed life */
 #define LONGEST_WAIT_NS (15 * NS_PER_SECOND)
+#define LONGEST_ROUND_NS (NS_PER_SECOND / 1000)
 #define MOST_LOOPS (1 << 23)
 
 struct patience {
 	u64 start;
 	u64 heartbeat;
 	u64 heard;
+	u64 last_round;
 };
 
 static __always_inline struct patience start_waiting(void)
 {
 	u64 now = bpf_ktime_get_ns();
 
-	return (struct patience){ .start = now, .heard = now };
+	return (struct patience){ .start = now, .heard = now, .last_round = now };
 }
 
 /* Lets a few microseconds pass. False once it is time to give up. */
@@ -33,14 +35,21 @@ static __always_inline bool keep_waiting(struct patience *patience)
 	if (!shared)
 		return false;
 #ifndef CANNOT_SLEEP
-	/* This read fails, but on its way it offers the CPU, which our reader may be waiting for.
+	/*
+	 * A kernel without preemption would never run our reader on this CPU. This read offers the
+	 * CPU on its way, but only if the address is mapped, as a thread's control block is.
 	 */
 	for (int i = 0; i < 16; i++) {
+		struct task_struct *task = bpf_get_current_task_btf();
 		u8 byte;
 
-		bpf_copy_from_user_task(&byte, 1, shared, bpf_get_current_task_btf(), 0);
+		bpf_copy_from_user_task(&byte, 1, (void *)task->thread.fsbase, task, 0);
 	}
 #endif
+	/* While this thread was kept off the CPU, objsnoop may have been too. */
+	if (now - patience->last_round > LONGEST_ROUND_NS)
+		patience->heard += now - patience->last_round - LONGEST_ROUND_NS;
+	patience->last_round = now;
 	if (*(volatile u64 *)&shared->heartbeat != patience->heartbeat) {
 		patience->heartbeat = shared->heartbeat;
 		patience->heard = now;

@@ -244,3 +244,12 @@ def test_without_privileges_the_fix_is_named(one_python, home):
     binary = shutil.copy(OBJSNOOP, home)
     command = binary, "top", "--exact", "--", one_python, "-c", "print('ran')"
     assert "sudo" in refusal(run(*command, user="nobody", cwd=home, status=1))
+
+
+def test_nothing_is_lost_when_both_share_one_core(one_python, script):
+    # The target waits inside its probes for objsnoop, and must give up the core meanwhile.
+    app = script("class Order: pass\nfor _ in range(200_000): Order()")
+    core = min(os.sched_getaffinity(0))
+    pinned = {"preexec_fn": lambda: os.sched_setaffinity(0, [core])}
+    summary = count_exactly("--", one_python, app, **pinned).summary
+    assert orders(summary) == (200_000, 200_000, 0)

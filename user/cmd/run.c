@@ -69,7 +69,9 @@ struct view run_view(const struct options *options, struct session *session)
 		.by = options->by,
 		.sort = options->sort,
 		.rows = options->rows,
-		.rules = { options->ignores.items, options->ignores.count, options->libraries },
+		.rules = { .ignores = options->ignores.items,
+			   .ignore_count = options->ignores.count,
+			   .libraries = options->libraries },
 		.reuses = options->reuses || options->fail_on == FAIL_ON_REUSE,
 	};
 

@@ -45,6 +45,16 @@ static bool file_matches(const char *pattern, const char *file)
 	return line_matches(pattern, file, -1);
 }
 
+static struct name_filter name_filter_of(const struct string_list *patterns,
+					 bool (*matches)(const char *, const char *))
+{
+	return (struct name_filter){
+		.patterns = patterns,
+		.matches = matches,
+		.choices = TABLE_OF(struct name_choice, name),
+	};
+}
+
 static bool chooses(struct name_filter *filter, const struct catalog *catalog, u32 name)
 {
 	struct name_choice uncached = { 0 };
@@ -172,8 +182,8 @@ int cmd_trace(const struct options *options)
 	struct session_config config = run_config(options, MODE_EXACT);
 	struct trace trace = {
 		.out = run_open_output(options),
-		.types = { &options->types, type_matches, TABLE_OF(struct name_choice, name) },
-		.files = { &options->files, file_matches, TABLE_OF(struct name_choice, name) },
+		.types = name_filter_of(&options->types, type_matches),
+		.files = name_filter_of(&options->files, file_matches),
 		.followed = TABLE_OF(struct followed, key),
 	};
 	struct session_hooks hooks = { .ctx = &trace, .event = on_event, .idle = on_idle };

@@ -118,7 +118,7 @@ int json_ids_fields(struct jsonl *json, const struct view *view)
 	struct findings findings;
 	int err = findings__build(&findings, view->catalog, &view->rules, view->span);
 
-	json_common_fields(json, view, TOPIC_IDS);
+	json_common_fields(json, view, TOPIC_IDS | TOPIC_SCAN);
 	if (!err) {
 		json_id_totals(json, view, &findings.counts);
 		jsonl__open_array(json, "sites");

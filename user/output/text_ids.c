@@ -125,7 +125,7 @@ int text_ids_summary(FILE *out, const struct view *view, const struct findings *
 		text_labelled(out, "Note:",
 			      "A shared id is one live object asked again. That is never a reuse.");
 	text_labelled(out, "Cost:", view__cost_detail(view).text);
-	text_caveats(out, view, TOPIC_IDS);
+	text_caveats(out, view, TOPIC_IDS | TOPIC_SCAN);
 	if (findings->app_counts.collisions)
 		text_labelled(
 			out, "Next:",

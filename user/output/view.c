@@ -45,14 +45,18 @@ struct row view__sum(const struct view *view)
 
 struct row view__cell(const struct view *view, const struct cell *cell)
 {
-	const struct cell *in_span =
-		view->span == view->total ? cell : table__find(&view->span->cells, &cell->key);
-
-	return (struct row){
-		.counts = in_span ? in_span->counts : (struct counts){ 0 },
+	struct row row = {
+		.counts = cell->counts,
 		.alive = counts__alive(&cell->counts),
 		.alive_bytes = counts__alive_bytes(&cell->counts),
 	};
+
+	if (view->span != view->total) {
+		const struct cell *in_span = table__find(&view->span->cells, &cell->key);
+
+		row.counts = in_span ? in_span->counts : (struct counts){ 0 };
+	}
+	return row;
 }
 
 bool view__is_rough(const struct view *view, const struct counts *counts)
@@ -205,9 +209,12 @@ static const struct {
 	  "A process was gone before its last reading, so some of what counts as alive had died." },
 	{ UNKNOWN_ID_TOTALS, TOPIC_OBJECTS | TOPIC_IDS,
 	  "Only some addresses were followed, so the id figures are lower bounds." },
-	{ UNKNOWN_EARLY_IDS, TOPIC_IDS,
-	  "Ids taken before the attach are not known, except those that a scan finds as keys of dicts and sets." },
+	{ UNKNOWN_EARLY_IDS, TOPIC_IDS, "Ids taken before the attach are not known." },
+	{ UNKNOWN_EARLY_IDS, TOPIC_SCAN,
+	  "The scan at the attach finds only those that are int keys of dicts and sets." },
 };
+
+_Static_assert(ARRAY_SIZE(unknowns) <= MOST_UNKNOWNS, "raise MOST_UNKNOWNS");
 
 void view__caveats(const struct view *view, int topics, struct caveats *caveats)
 {

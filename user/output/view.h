@@ -52,14 +52,17 @@ struct phrase view__id_totals(const struct view *view, const struct id_counts *c
 /* Why there may be nothing to show right now, or NULL. */
 const char *view__waiting(const struct view *view);
 
+#define MOST_UNKNOWNS 16
+
 struct caveats {
-	struct phrase list[LOSS_COUNT + 8];
+	struct phrase list[LOSS_COUNT + MOST_UNKNOWNS];
 	int count;
 };
 
 enum topic {
 	TOPIC_OBJECTS = 1 << 0,
 	TOPIC_IDS = 1 << 1,
+	TOPIC_SCAN = 1 << 2, /* for stored ids, which `ids` makes and `top` does not */
 };
 
 /* A sentence for every loss, and for each unknown that bears on @topics. Losses come first. */

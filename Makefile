@@ -32,6 +32,8 @@ PPROF := $(BUILD)/gen/pprof.pb-c
 OBJECTS := $(SOURCES:%=$(BUILD)/%.o) $(PPROF).o
 SKELETONS := $(patsubst bpf/%.bpf.c,$(BUILD)/gen/%.skel.h,$(wildcard bpf/*.bpf.c))
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/*_test.c))
+FUZZED_SOURCES := $(wildcard $(patsubst %,user/%/*.c,util target python sites heap))
+NO_COMPARISONS := -fno-sanitize-coverage=trace-cmp
 TIDY := $(addprefix tidy/,$(wildcard user/*.c user/*/*.c bpf/*.bpf.c))
 BENCH ?= $(filter-out tests/bench/_%,$(wildcard tests/bench/*.py))
 
@@ -44,7 +46,7 @@ endif
 
 .DELETE_ON_ERROR:
 .SECONDARY:
-.PHONY: all static install uninstall deb unit sanitize tidy bench clean
+.PHONY: all static install uninstall deb unit sanitize fuzzers tidy bench clean
 
 all: $(BUILD)/objsnoop
 static: $(BUILD)/objsnoop-static
@@ -95,6 +97,17 @@ unit: $(UNIT_TESTS)
 
 sanitize:
 	$(Q)$(MAKE) BUILD=$(BUILD)/sanitize CFLAGS='-O1 -g $(SANITIZERS)' unit
+
+# They need no BPF, and only the parts that read a target's files and memory.
+fuzzers:
+	$(Q)$(MAKE) BUILD=$(BUILD)/fuzz CC=$(CLANG) WARNINGS= SKELETONS= \
+		CFLAGS='-O1 -g $(SANITIZERS) -fsanitize=fuzzer-no-link $(NO_COMPARISONS)' \
+		SOURCES="$$(grep -L skel.h $(FUZZED_SOURCES) | xargs)" \
+		$(patsubst tests/fuzz/%.c,$(BUILD)/fuzz/%,$(wildcard tests/fuzz/*_fuzz.c))
+
+$(BUILD)/%_fuzz: $(BUILD)/tests/fuzz/%_fuzz.c.o $(BUILD)/libobjsnoop.a
+	$(call say,LINK)
+	$(Q)$(CC) $(CFLAGS) -fsanitize=fuzzer $(LDFLAGS) -o $@ $^ $(LDLIBS)
 
 tidy: $(TIDY)
 

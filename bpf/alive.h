@@ -12,6 +12,8 @@ struct object_header {
 #define IMMORTAL_BIT 0x80000000U
 #define SHARED_REFCOUNT_SHIFT 2
 #define SAFE_LINK_SHIFT 12
+#define GC_FINALIZED 1 /* this and the next: in the word before an object with a GC header */
+#define GC_COLLECTING 2
 
 static inline u32 header__size(const struct py_layout *layout)
 {

@@ -20,6 +20,8 @@ enum event_kind {
 	EVENT_ID,	     /* other: the int that id() returned */
 	EVENT_COLLECTION,    /* size: the generation; other: the pause in nanoseconds */
 	EVENT_REFCOUNT,	     /* size: the new count; other: the instruction that wrote it */
+	EVENT_BYTECODE,	     /* type: a code id; size bytes follow, which belong at offset other */
+	EVENT_AWAITED,	     /* a birth, at which the thread waits for user space to look */
 	EVENT_SHUTDOWN,	     /* the process waits for its last reading */
 	EVENT_CLOCK,	     /* nothing but the clock, which has moved on unseen */
 	EVENT_GATE_MAPPED,   /* the process waits for its gate to be filled in */

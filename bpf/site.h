@@ -15,7 +15,8 @@ enum site_kind {
 	SITE_GC_START,	/* first: the generation, in the low 32 bits */
 	SITE_GC_MARKED, /* up to 3.12: the garbage is known, and no finalizer has run */
 	SITE_GC_END,
-	SITE_GATE, /* the gate's way to reach BPF */
+	SITE_AWAITED, /* a birth, while a watch waits for its object; first: the object */
+	SITE_GATE,    /* the gate's way to reach BPF */
 
 	/* For buffers. A request is to the PyMem_ allocator. */
 	SITE_BUFFER_MALLOC,  /* first: the count; second: the size of each */

@@ -75,6 +75,34 @@ struct collector_state {
 	u64 recent_ns[EXTRA_LOOKS + 1];
 };
 
+#define AWAITED_WORDS 2
+
+enum await {
+	AWAIT_NOTHING,
+	AWAIT_TYPE, /* an instance of a type whose name has this hash */
+	AWAIT_NAME, /* a change in one of the words, which may mean that the name is bound */
+};
+
+/* What a watch waits for. */
+struct awaited {
+	u32 what;
+	u32 name_hash;
+	u64 rejected_type;
+	u64 words[AWAITED_WORDS];
+	u64 values[AWAITED_WORDS];
+	u64 births;
+	u64 held; /* the time of the event whose thread waits for the answer, or 0 */
+	bool answered;
+};
+
+/* Without branches, which the verifier would have to follow for every letter. */
+static inline u32 awaited_hash_step(u32 hash, u8 byte)
+{
+	u32 is_dot = (u32)((byte ^ '.') - 1) >> 31;
+
+	return (name_hash_step(hash, byte | ('a' ^ 'A')) & (is_dot - 1)) | is_dot * NAME_HASH_START;
+}
+
 struct process_state {
 	/* Set by user space. */
 	u32 serial;
@@ -117,6 +145,7 @@ struct process_state {
 	u64 timed_trap_ns;
 	u64 losses[LOSS_COUNT];
 	struct collector_state collector;
+	struct awaited awaited;
 	struct recent_birth recent[RECENT_BIRTHS];
 	bool makes_objects[MAX_BLOCK_SITES];
 };

@@ -9,7 +9,6 @@
 #include "stack.bpf.h"
 
 #define MAX_SUSPECTS 65536
-#define GC_COLLECTING 2 /* in the second word of the collector's header */
 
 enum finding {
 	FOUND_REACHABLE,

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: (BSD-2-Clause OR GPL-2.0-only) */
 /* The program behind every uprobe. The cookie says whose probe it is and what the site means. */
+#include "await.bpf.h"
 #include "cookie.h"
 #include "cost.bpf.h"
 #include "exact.bpf.h"
@@ -61,6 +62,8 @@ static __always_inline int dispatch(struct process_state *p, struct thread *t, u
 		return end_collection(p, t);
 	case SITE_GATE:
 		return gate_called(p, t);
+	case SITE_AWAITED:
+		return await_birth(p, t, first);
 	case SITE_SHUTDOWN:
 		return handle_shutdown(p, t);
 	}

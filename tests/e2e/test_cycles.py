@@ -161,6 +161,10 @@ def test_only_cyclic_garbage_and_what_it_holds_is_freed_by_gc(python, script):
     check_who_is_garbage(python, script(WHO_IS_GARBAGE), "exact", (200, 2))
 
 
+def test_the_same_when_sampled(python, script):
+    check_who_is_garbage(python, script(WHO_IS_GARBAGE), "sampled", (20_000, 3))
+
+
 def test_the_same_without_a_gil(free_threaded_python, script):
     check_who_is_garbage(free_threaded_python, script(WHO_IS_GARBAGE), "exact", (200, 2))
 
@@ -174,7 +178,7 @@ def test_cases(some_python, case):
     assert total(rows, "freed_by_gc") == truth.get("freed_by_gc", 0)
 
 
-@pytest.mark.parametrize("mode", ["exact"])
+@pytest.mark.parametrize("mode", ["exact", "sampled"])
 def test_collections_agree_with_gc_callbacks(python, mode, script, target, spawn):
     path = script(AUTOMATIC)
     count = 20_000 if mode == "exact" else 500_000

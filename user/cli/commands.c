@@ -70,6 +70,7 @@ const struct command commands[] = {
 	{
 		.name = "watch",
 		.bit = CMD_WATCH,
+		.run = cmd_watch,
 		.synopsis = "OBJECT TARGET",
 		.operand = "OBJECT",
 		.summary = "every change of one object's refcount, and who made it",

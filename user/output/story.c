@@ -16,8 +16,7 @@ struct phrase source_text(const struct view *view, u32 pid, struct frame frame)
 	return text;
 }
 
-/* A line of a library says little without the line of the app that led there. */
-static struct phrase where(const struct catalog *catalog, u32 stack)
+struct phrase format_where(const struct catalog *catalog, u32 stack)
 {
 	struct frame site = stack_site(catalog, stack);
 	struct frame app = catalog__frame(catalog, catalog__app_frame(catalog, stack, NULL));
@@ -37,9 +36,9 @@ static struct phrase tell_before(const struct view *view, const struct id_key *k
 		return phrase_of("before  an object whose id was taken before the attach");
 	line = phrase_of("before  %.100s, asked at %s",
 			 key->before_type ? catalog__name(catalog, key->before_type) : "an object",
-			 where(catalog, key->before_stack).text);
+			 format_where(catalog, key->before_stack).text);
 	if (key->died_stack)
-		phrase__add(&line, ", died at %s", where(catalog, key->died_stack).text);
+		phrase__add(&line, ", died at %s", format_where(catalog, key->died_stack).text);
 	else
 		phrase__add(&line, ", now dead%s",
 			    view->total->mode == MODE_EXACT ? "" : " (--exact shows where)");
@@ -53,7 +52,7 @@ static struct phrase tell_now(const struct view *view, const struct id_cell *cel
 	return phrase_of("now     %s%.100s at the same address, asked at %s",
 			 key->type == key->before_type ? "another " : "",
 			 catalog__name(view->catalog, key->type),
-			 where(view->catalog, key->stack).text);
+			 format_where(view->catalog, key->stack).text);
 }
 
 static struct phrase tell_memory(const struct view *view, const struct id_cell *cell)
@@ -75,8 +74,8 @@ static struct phrase tell_stale_int(const struct catalog *catalog, const struct 
 
 	if (cell->key.flags & FLAG_FROM_SCAN)
 		return phrase_of("old id  found by the scan at the attach, still %s", holder);
-	return phrase_of("old id  made at %s, still %s", where(catalog, cell->key.stale_stack).text,
-			 holder);
+	return phrase_of("old id  made at %s, still %s",
+			 format_where(catalog, cell->key.stale_stack).text, holder);
 }
 
 void story__tell(struct story *story, const struct view *view, const struct finding *finding)

@@ -15,3 +15,6 @@ void story__tell(struct story *story, const struct view *view, const struct find
 
 /* The source of a line without its indentation, or "". */
 struct phrase source_text(const struct view *view, u32 pid, struct frame frame);
+
+/* A line of a library says little without the line of the app that led there, so this adds it. */
+struct phrase format_where(const struct catalog *catalog, u32 stack);

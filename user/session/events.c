@@ -122,6 +122,10 @@ static void take_collection(struct tracee *tracee, const struct event *event)
 
 static void take_event(struct tracee *tracee, const struct event *event)
 {
+	const struct session_driver *driver = tracee->session->driver;
+
+	if (driver)
+		session__fail(tracee->session, driver->event(driver->ctx, tracee, event));
 	switch (event->kind) {
 	case EVENT_BIRTH:
 	case EVENT_BUFFER:

@@ -52,7 +52,18 @@ struct tracee {
 	struct tracee *next;
 };
 
+/* Takes the place of the usual probes, for a command that has its own. */
+struct session_driver {
+	void *ctx;
+	int (*prepare)(void *ctx); /* once the tracer is there, and before any process waits */
+	int (*start)(void *ctx, struct tracee *tracee);
+	int (*event)(void *ctx, struct tracee *tracee, const struct event *event);
+	void (*end)(void *ctx, struct tracee *tracee);
+	void (*over_budget)(void *ctx, double share);
+};
+
 struct session {
+	const struct session_driver *driver; /* or NULL */
 	struct session_config config;
 	struct session_hooks hooks;
 	struct event_base *loop;

@@ -124,6 +124,10 @@ void interval__check_budget(struct session *session)
 	session->budget_probe_ns = session->budget_cpu_ns = 0;
 	if (share <= session->config.overhead)
 		return;
+	if (session->driver) {
+		session->driver->over_budget(session->driver->ctx, share);
+		return;
+	}
 	log_note(
 		"stopped: tracing took %.0f%% of the target's CPU time and may take %g%%; raise --overhead to go on",
 		share * 100, session->config.overhead * 100);

@@ -171,6 +171,7 @@ static int start(struct session *session)
 	err = tracer__new(events__take, session, &session->tracer) ?:
 	      loop__on_wakeup(session->loop, sources, tracer__fd(session->tracer), on_drain, session) ?:
 	      loop__every(session->loop, sources, DRAIN_SECONDS, on_drain, session) ?:
+	      (session->driver ? session->driver->prepare(session->driver->ctx) : 0) ?:
 	      processes__start(session);
 	if (!err && session->config.stay)
 		session__begin(session);

@@ -77,6 +77,8 @@ static int start_probes(struct tracee *tracee)
 
 	if (err)
 		return err;
+	if (tracee->session->driver)
+		return tracee->session->driver->start(tracee->session->driver->ctx, tracee);
 	state->counts_births = config->mode != MODE_IDS && !config->ids_only;
 	state->whole_stacks = config->whole_stacks;
 	state->death_stacks = config->every_event;
@@ -202,6 +204,8 @@ void tracee__end(struct tracee *tracee)
 	struct tracee **kept = &session->ended;
 
 	events__drain(session);
+	if (session->driver)
+		session->driver->end(session->driver->ctx, tracee);
 	sweep__last(tracee);
 	__atomic_store_n(&tracee->state->active, false, __ATOMIC_RELEASE);
 	session->last_end_ns = now_ns();

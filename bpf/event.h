@@ -17,7 +17,7 @@ enum event_kind {
 	EVENT_FREELIST_MISS, /* a freelist could have served this object's birth after all */
 	EVENT_BUFFER,	     /* memory that is no object: list items, dict keys, an array's data */
 	EVENT_NO_BUFFER,     /* what was announced as a buffer is an object after all */
-	EVENT_ID,	     /* other: the int that id() returned */
+	EVENT_ID,	     /* other: the int that id() returned; size: a collision's stale one */
 	EVENT_COLLECTION,    /* size: the generation; other: the pause in nanoseconds */
 	EVENT_REFCOUNT,	     /* size: the new count; other: the instruction that wrote it */
 	EVENT_BYTECODE,	     /* type: a code id; size bytes follow, which belong at offset other */

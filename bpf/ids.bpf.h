@@ -101,6 +101,20 @@ GLOBAL int id_int_references(struct process_state *p, u64 object, u64 id, u64 in
 	return header__refcount(&p->layout, &header) == 1 ? 1 : 2;
 }
 
+/* The same for an int that a scan found. Its birth was not seen, so it is known by its value. */
+GLOBAL int scanned_int_references(struct process_state *p, struct thread *t, u64 object,
+				  u64 int_type)
+{
+	struct object_header header = { 0 };
+	s64 value = 0;
+
+	if (!p || !t || !object || !read_header(p, &header, object) ||
+	    !header__alive(&p->layout, &header, object, int_type) ||
+	    !read_int(p, t, object, &value) || (u64)value != t->event.object)
+		return 0;
+	return header__refcount(&p->layout, &header) == 1 ? 1 : 2;
+}
+
 /* Forgets the ints that have died, and looks for a stale one that the program can still use. */
 GLOBAL int review_ints(struct process_state *p, struct thread *t, struct id_history *history,
 		       u64 int_type)
@@ -109,16 +123,21 @@ GLOBAL int review_ints(struct process_state *p, struct thread *t, struct id_hist
 		return 0;
 	for (u32 slot = 0; slot < ID_INTS; slot++) {
 		u64 object = history->ints[slot];
-		int references = object == t->event.other
-					 ? 0
-					 : id_int_references(p, object, t->event.object, int_type);
+		int references;
 
+		if (object == t->event.other)
+			references = 0;
+		else if (history->scanned & 1 << slot)
+			references = scanned_int_references(p, t, object, int_type);
+		else
+			references = id_int_references(p, object, t->event.object, int_type);
 		if (!references)
 			history->ints[slot] = 0;
 		else if (t->event.verdict == ID_REUSE && history->stale & 1 << slot &&
 			 (references > 1 || !result_replaces(p, t, object))) {
 			t->event.verdict = ID_COLLISION;
 			t->event.stale_slot = slot;
+			t->event.size = object;
 			t->event.flags |= history->scanned & 1 << slot ? FLAG_FROM_SCAN : 0;
 		}
 	}

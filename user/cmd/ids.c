@@ -41,6 +41,24 @@ static int on_finding(void *ctx, const struct id_cell *cell, double time)
 	return 0;
 }
 
+/* The answer comes after the story has been told. */
+static int on_holder(void *ctx, const struct id_cell *cell)
+{
+	struct ids *ids = ctx;
+	struct id_cell story = { .key = cell->key, .id = cell->id };
+	struct finding *finding;
+	int err;
+
+	err = findings__add(&ids->live, &story, &finding);
+	if (err || !finding || finding->story.holder)
+		return err;
+	finding->story.holder = cell->holder;
+	if (ids->options->json)
+		return json_holder(&ids->json, &ids->view, cell);
+	text_finding_holder(ids->out, &ids->view, finding);
+	return 0;
+}
+
 static int on_idle(void *ctx)
 {
 	struct ids *ids = ctx;
@@ -160,6 +178,7 @@ int cmd_ids(const struct options *options)
 		.ctx = &ids,
 		.interval = on_interval,
 		.finding = on_finding,
+		.holder = on_holder,
 		.idle = on_idle,
 	};
 	int status;

@@ -12,6 +12,7 @@
 
 #include "gate/bootstrap.h"
 #include "gate/imports.h"
+#include "gate/preload.h"
 #include "gate/setup.h"
 #include "gate/x86_trampoline.h"
 #include "util/log.h"
@@ -212,6 +213,9 @@ static int install(struct gate *gate)
 					  gate->patcher.plan, &gate->config, gate->base);
 	err = err ?: write_code(gate);
 	err = err ?: write_state(gate);
+	if (!err)
+		err = preload_watched_set(gate->process, gate->base, &gate->setup,
+					  gate->config.watches, gate->config.watch_count);
 	err = err ?: patcher__connect(&gate->patcher, gate->base);
 	err = err ?: switch_on(gate);
 	err = err ?: set_imports(gate);

@@ -17,6 +17,8 @@ struct gate_config {
 	bool roomy;  /* a larger watched set, for up to 8 MB of the target's memory */
 	bool deaths; /* from 3.13, see where objects die whose id was taken; it doubles the cost */
 	bool held;   /* the process has not started on Python yet, and is to wait for the gate */
+	const u64 *watches; /* entries for the watched set; borrowed until the gate runs */
+	size_t watch_count;
 };
 
 struct gate_reading {

@@ -147,6 +147,9 @@ static const struct py_type *malloc_object(struct reader *reader, u64 address, c
 		return NULL;
 	if (object.type->gc && is_on_gc_list(reader, address))
 		return object.type;
+	/* The length and first item of a tuple of classes look just like an untracked instance. */
+	if (object.type->gc && (object.type->heap || object__is_tracked(reader, &object)))
+		return NULL;
 	return fills_malloc_chunk(reader, &object) ? object.type : NULL;
 }
 

@@ -306,7 +306,7 @@ static int add_frame_edges(struct builder *builder)
 	return err == -EAGAIN ? 0 : err;
 }
 
-int graph__build(struct graph *graph, struct reader *reader, const struct progress *progress)
+int graph__build(struct graph *graph, struct reader *reader, const struct heap_progress *progress)
 {
 	struct builder builder = { .graph = graph };
 	int err = 0;

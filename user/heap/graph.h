@@ -86,7 +86,7 @@ struct graph {
 };
 
 /* The graph must be cleared afterwards, on failure too. -ESRCH if the process ended meanwhile. */
-int graph__build(struct graph *graph, struct reader *reader, const struct progress *progress);
+int graph__build(struct graph *graph, struct reader *reader, const struct heap_progress *progress);
 void graph__clear(struct graph *graph);
 
 /* NO_NODE if no object was found there. */

@@ -16,7 +16,7 @@ struct meter {
 	u64 last_ns;
 };
 
-int heap__read(struct heap *heap, struct reader *reader, const struct progress *progress)
+int heap__read(struct heap *heap, struct reader *reader, const struct heap_progress *progress)
 {
 	*heap = (struct heap){ 0 };
 	return graph__build(&heap->graph, reader, progress)
@@ -54,7 +54,7 @@ static int show_progress(void *ctx, enum heap_phase phase, u64 done, u64 total)
 int heap__read_aloud(struct heap *heap, struct reader *reader)
 {
 	struct meter meter = { .terminal = isatty(STDERR_FILENO), .last_ns = now_ns() };
-	int err = heap__read(heap, reader, &(struct progress){ show_progress, &meter });
+	int err = heap__read(heap, reader, &(struct heap_progress){ show_progress, &meter });
 	int pid = process__pid(reader->process);
 
 	if (meter.terminal && meter.shown)

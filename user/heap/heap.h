@@ -10,7 +10,7 @@ struct heap {
 };
 
 /* Silent. The heap must be cleared afterwards, on failure too. */
-int heap__read(struct heap *heap, struct reader *reader, const struct progress *progress);
+int heap__read(struct heap *heap, struct reader *reader, const struct heap_progress *progress);
 void heap__clear(struct heap *heap);
 
 /* The same for a user who waits: it shows progress when it takes long, and says what went wrong. */

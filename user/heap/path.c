@@ -272,7 +272,7 @@ int path__of_route(const struct routes *routes, const struct route *route, struc
 		err = path__of_node(routes, *example, path);
 	}
 	writer.length = strlen(path->text);
-	if (!err && route->deeper)
+	if (!err && route->deeper && route->count > 1)
 		put(&writer, " (or deeper)");
 	return err;
 }

@@ -15,7 +15,7 @@
 struct search {
 	struct routes *routes;
 	struct graph *graph;
-	const struct progress *progress;
+	const struct heap_progress *progress;
 	u32 *queue;
 	u32 head;
 	u32 tail;
@@ -282,7 +282,7 @@ static int add_remaining(struct search *search, enum root_kind kind)
 	return err ?: drain(search);
 }
 
-int routes__build(struct routes *routes, struct graph *graph, const struct progress *progress)
+int routes__build(struct routes *routes, struct graph *graph, const struct heap_progress *progress)
 {
 	struct search search = {
 		.routes = routes,

@@ -45,7 +45,7 @@ struct routes {
 };
 
 /* Sets each node's parent. The routes must be cleared afterwards, on failure too. */
-int routes__build(struct routes *routes, struct graph *graph, const struct progress *progress);
+int routes__build(struct routes *routes, struct graph *graph, const struct heap_progress *progress);
 void routes__clear(struct routes *routes);
 
 static inline struct route *routes__at(const struct routes *routes, u32 index)

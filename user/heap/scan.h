@@ -14,13 +14,13 @@ enum heap_phase {
 };
 
 /* Called every millisecond or so. An error ends the work with it. */
-struct progress {
+struct heap_progress {
 	int (*report)(void *ctx, enum heap_phase phase, u64 done, u64 total);
 	void *ctx;
 };
 
-static inline int progress__report(const struct progress *progress, enum heap_phase phase, u64 done,
-				   u64 total)
+static inline int progress__report(const struct heap_progress *progress, enum heap_phase phase,
+				   u64 done, u64 total)
 {
 	return progress && progress->report ? progress->report(progress->ctx, phase, done, total)
 					    : 0;
@@ -28,7 +28,7 @@ static inline int progress__report(const struct progress *progress, enum heap_ph
 
 struct scan {
 	struct reader *reader;
-	const struct progress *progress;
+	const struct heap_progress *progress;
 	/* Called in order of address. */
 	int (*found)(void *ctx, u64 address, const struct py_type *type);
 	void *ctx;

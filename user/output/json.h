@@ -23,3 +23,5 @@ void json_id_totals(struct jsonl *json, const struct view *view, const struct id
 /* A whole record of one reuse or collision. */
 int json_finding(struct jsonl *json, const struct view *view, const struct id_cell *cell,
 		 double time);
+/* A whole record that repeats a collision's story, now that the holder of its int is known. */
+int json_holder(struct jsonl *json, const struct view *view, const struct id_cell *cell);

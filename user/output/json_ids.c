@@ -64,6 +64,13 @@ int json_finding(struct jsonl *json, const struct view *view, const struct id_ce
 	return jsonl__end(json);
 }
 
+int json_holder(struct jsonl *json, const struct view *view, const struct id_cell *cell)
+{
+	jsonl__begin(json, "holder");
+	put_story(json, view, cell);
+	return jsonl__end(json);
+}
+
 static void put_site(struct jsonl *json, const struct id_site *site)
 {
 	jsonl__open_object(json, NULL);

@@ -36,6 +36,13 @@ void text_finding_repeats(FILE *out, const struct view *view, const struct findi
 		   format_line(view->catalog, finding->origin).text);
 }
 
+void text_finding_holder(FILE *out, const struct view *view, const struct finding *finding)
+{
+	print_line(out, "the old id of the collision at %s is still %s",
+		   format_line(view->catalog, finding->origin).text,
+		   catalog__name(view->catalog, finding->story.holder));
+}
+
 void text_ids_status(FILE *out, const struct view *view, const struct id_counts *counts)
 {
 	struct phrase status = phrase_of("[%s]", format_duration(view->total->seconds * 1e9).text);

@@ -211,7 +211,7 @@ static const struct {
 	  "Only some addresses were followed, so the id figures are lower bounds." },
 	{ UNKNOWN_EARLY_IDS, TOPIC_IDS, "Ids taken before the attach are not known." },
 	{ UNKNOWN_EARLY_IDS, TOPIC_SCAN,
-	  "The scan at the attach finds only those that are int keys of dicts and sets." },
+	  "The scan at the attach finds only those that are int keys of dicts and sets, and takes an object that lives at one to be its first owner." },
 };
 
 _Static_assert(ARRAY_SIZE(unknowns) <= MOST_UNKNOWNS, "raise MOST_UNKNOWNS");

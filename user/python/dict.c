@@ -113,7 +113,7 @@ int dict__buffer_size(struct reader *reader, u64 dict, u64 *size)
 	return 0;
 }
 
-struct lookup {
+struct key_lookup {
 	struct reader *reader;
 	const char *key;
 	u64 value;
@@ -121,7 +121,7 @@ struct lookup {
 
 static int match_key(void *ctx, const struct reference *reference)
 {
-	struct lookup *lookup = ctx;
+	struct key_lookup *lookup = ctx;
 	char name[2 * MAX_NAME];
 
 	if (reference->kind != REFERENCE_VALUE ||
@@ -134,7 +134,7 @@ static int match_key(void *ctx, const struct reference *reference)
 
 u64 dict__lookup(struct reader *reader, u64 dict, const char *key)
 {
-	struct lookup lookup = { reader, key, 0 };
+	struct key_lookup lookup = { reader, key, 0 };
 	struct object object;
 
 	if (object__read_as(reader, dict, KIND_DICT, &object))

@@ -19,7 +19,7 @@ static int class_references(struct reader *reader, u64 type, const struct visito
 		{ shapes->class_qualname, "__qualname__" },
 		{ shapes->class_slots, "ht_slots" },
 		{ shapes->class_module, "ht_module" },
-		{ shapes->type_subclasses, SUBCLASSES_FIELD },
+		{ shapes->type_subclasses, "tp_subclasses" },
 	};
 	struct py_type *described = reader__type(reader, type);
 	const struct shared_keys *keys;

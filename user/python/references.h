@@ -84,6 +84,3 @@ static inline int reader__check_unmoved(struct reader *reader, u64 pointer, u64 
 	return memory->source(memory->ctx, pointer, &now, sizeof(now)) || now != array ? -EAGAIN
 										       : 0;
 }
-
-/* A dict from the addresses of a class's subclasses, which id() did not make. */
-#define SUBCLASSES_FIELD "tp_subclasses"

@@ -44,7 +44,7 @@ static void announce_raw(struct tracee *tracee, const struct event *raw, u32 typ
 			 .type = type,
 			 .stack = stack,
 			 .object = raw->object,
-			 .size = raw->size,
+			 .size = raw->kind == EVENT_ID ? 0 : raw->size,
 		 },
 		 raw->time);
 }
@@ -100,6 +100,8 @@ static void take_id(struct tracee *tracee, const struct event *event)
 	}
 	cell->calls++;
 	cell->id = event->object;
+	if (event->verdict == ID_COLLISION)
+		holders__on_collision(tracee, cell, event->size);
 	announce_raw(tracee, event, type, stack);
 	if (event->verdict >= ID_REUSE && session->hooks.finding && !session->err)
 		session__fail(session, session->hooks.finding(session->hooks.ctx, cell,

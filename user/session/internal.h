@@ -6,7 +6,9 @@
 #include "model/ledger.h"
 #include "probe/tracer.h"
 #include "session/app_code.h"
+#include "session/holders.h"
 #include "session/sampling.h"
+#include "session/seeds.h"
 #include "session/session.h"
 #include "session/symbols.h"
 #include "target/source.h"
@@ -43,6 +45,8 @@ struct tracee {
 	struct symbols symbols;
 	struct ledger ledger;
 	struct id_stories stories;
+	struct holder_state holders;
+	struct seeds seeds;
 	struct usage usage;
 	struct meter reported;
 	u32 sweep_cursor;
@@ -73,6 +77,7 @@ struct session {
 	struct tracer *tracer;
 	struct follower *follower;
 	struct sampling_commons sampling;
+	struct holders holders;
 	struct catalog *catalog;
 	u32 buffer_type;
 	struct profile interval;
@@ -117,6 +122,8 @@ struct analysis {
 /* session.c */
 void session__begin(struct session *session);
 void session__fail(struct session *session, int err);
+/* Whether it is to stop, for work that keeps the loop waiting. */
+bool session__is_interrupted(struct session *session);
 double session__time(const struct session *session, u64 ns);
 
 /* tracee.c */

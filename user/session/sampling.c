@@ -316,6 +316,8 @@ static int start_gate(struct tracee *tracee)
 		.pace = allowed_pace(tracee),
 		.roomy = sampling->in_allowance || !samples(tracee),
 		.deaths = sampling->in_allowance && !samples(tracee),
+		.watches = tracee->seeds.watches,
+		.watch_count = tracee->seeds.count,
 		.held = tracee->arrival == ARRIVAL_NEW,
 	};
 	int err;

@@ -39,6 +39,7 @@ static void on_drain(void *ctx)
 	struct session *session = ctx;
 
 	events__drain(session);
+	holders__poll(session);
 	if (session->hooks.idle && !session->err)
 		session__fail(session, session->hooks.idle(session->hooks.ctx));
 	processes__count_missed(session);
@@ -71,6 +72,12 @@ static void on_signal(void *ctx)
 		return;
 	session->signal_to_pass = signal.ssi_code == SI_KERNEL ? 0 : (int)signal.ssi_signo;
 	session__stop(session);
+}
+
+bool session__is_interrupted(struct session *session)
+{
+	on_signal(session);
+	return session->stopping;
 }
 
 static sigset_t stop_signals(void)

@@ -53,6 +53,8 @@ struct session_hooks {
 	int (*finding)(void *ctx, const struct id_cell *finding, double time);
 	/* Tracing of a Python process has begun, or with @err has been refused. */
 	void (*process)(void *ctx, pid_t pid, int err);
+	/* It has turned out who holds the stale int of an earlier collision. */
+	int (*holder)(void *ctx, const struct id_cell *collision);
 	/* The ring is empty for now: the moment to flush output. */
 	int (*idle)(void *ctx);
 };

@@ -139,6 +139,9 @@ void sweep__last(struct tracee *tracee)
 	if (!sweep(tracee, ~0ULL) && tracee->ledger.tenants.count &&
 	    !tracee->state->sees_all_deaths)
 		tracee->session->unknown |= UNKNOWN_LAST_ALIVE;
-	if (tracee->shutting_down)
-		__atomic_store_n(&tracee->state->released, true, __ATOMIC_RELEASE);
+	holders__prepare_last(tracee);
+	if (!tracee->shutting_down)
+		return;
+	holders__finish(tracee);
+	__atomic_store_n(&tracee->state->released, true, __ATOMIC_RELEASE);
 }

@@ -115,11 +115,13 @@ static void release(struct tracee *tracee)
 	struct tracee_entry *entry =
 		tracee->state ? table__find(&session->running, &tracee->state->serial) : NULL;
 
+	sampling__end(tracee);
+	link__close(tracee->link);
+	holders__finish(tracee);
 	if (entry)
 		table__remove(&session->running, entry);
 	session->latest = NULL;
-	sampling__end(tracee);
-	link__close(tracee->link);
+	free(tracee->seeds.watches);
 	if (tracee->state)
 		tracer__remove_process(session->tracer, tracee->state);
 	symbols__clear(&tracee->symbols);
@@ -172,6 +174,7 @@ int tracee__start(struct session *session, struct process *process, enum arrival
 	err = interpreter__find(process, &tracee->interpreter) ?: find_sites(tracee) ?: enlist(tracee);
 	if (!err) {
 		start_model(tracee);
+		seeds__plant(tracee);
 		err = start_probes(tracee);
 	}
 	if (err) {

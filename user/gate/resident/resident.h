@@ -14,7 +14,6 @@
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 #define READ_ONCE(place) __atomic_load_n(&(place), __ATOMIC_RELAXED)
 
-#define HASH_MULTIPLIER 0x9e3779b97f4a7c15ULL
 #define GRAIN (1U << GATE_GRAIN_BITS)
 #define MAX_HEADER (2 * GRAIN)
 #define BREAKPOINT 0xcc
@@ -64,7 +63,7 @@ bool afford_death_place(u64 entry);
 /* watch.c: the filter counts the entries whose addresses share its index. */
 static inline u8 *filter_at(u64 address)
 {
-	return &filter[(address >> GATE_GRAIN_BITS) & ((1U << GATE_FILTER_BITS) - 1)];
+	return &filter[watch_filter_index(address)];
 }
 
 /* Whether a buffer or an object in this block may be watched. */
@@ -76,11 +75,6 @@ static inline bool block_may_be_watched(u64 block)
 		return true;
 	__builtin_memcpy(&counts, filter_at(block), sizeof(counts));
 	return counts & 0xffffff;
-}
-
-static inline u64 watch_header(u32 header)
-{
-	return (u64)(header / GRAIN & 3) << WATCH_HEADER_SHIFT;
 }
 
 static inline u32 header_of(u64 entry)

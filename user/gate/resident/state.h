@@ -165,6 +165,23 @@ static inline u64 gate_lane__clock(const struct gate_lane *lane)
 #define WATCH_STAMP_SHIFT 53
 #define WATCH_STAMP (~0ULL << WATCH_STAMP_SHIFT)
 
+#define HASH_MULTIPLIER 0x9e3779b97f4a7c15ULL
+
+static inline u64 watch_slot(u64 key, u32 set_mask)
+{
+	return ((key & WATCH_KEY) * HASH_MULTIPLIER >> 40) & set_mask & ((1U << GATE_SET_BITS) - 1);
+}
+
+static inline u64 watch_filter_index(u64 address)
+{
+	return (address >> GATE_GRAIN_BITS) & ((1U << GATE_FILTER_BITS) - 1);
+}
+
+static inline u64 watch_header(u32 header)
+{
+	return (u64)(header >> GATE_GRAIN_BITS & 3) << WATCH_HEADER_SHIFT;
+}
+
 /* The stamp keeps a letter about one sample from hitting a later one at the same address. */
 static inline u64 gate_letter(u64 key, u64 clock)
 {

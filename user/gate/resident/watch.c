@@ -6,9 +6,7 @@
 
 static u64 *window_of(u64 key)
 {
-	u32 mask = gate.setup.set_mask & ((1U << GATE_SET_BITS) - 1);
-
-	return &watched[((key & WATCH_KEY) * HASH_MULTIPLIER >> 40) & mask];
+	return &watched[watch_slot(key, gate.setup.set_mask)];
 }
 
 /* A buffer may turn out to hold an object, whose birth must then get past the filter. */

@@ -1,0 +1,366 @@
+# SPDX-License-Identifier: BSD-2-Clause
+"""objsnoop heap, against what the process says of itself."""
+
+import json
+import re
+
+import interpreters
+import pytest
+from harness import OBJSNOOP, objsnoop, select
+
+EVERY_BUILD = pytest.mark.pythons(*interpreters.WITH_GIL, *interpreters.FREE_THREADED)
+
+
+def heap(process, *arguments):
+    return objsnoop("heap", "--json", *arguments, "-p", process.pid).summary
+
+
+def paths(row):
+    return {holder["path"]: holder["count"] for holder in row["holders"]}
+
+
+# os.read() makes no tracked object, so the heap is the same at the look and at the count.
+CENSUS = """
+    import argparse, ast, asyncio, collections, decimal, gc, json, os, random, threading
+
+    class Slotted:
+        __slots__ = ("a", "__weakref__")
+
+    class Wide:
+        __slots__ = [f"s{i}" for i in range(100)]
+
+    class Plain:
+        pass
+
+    def work(seed):
+        generator = random.Random(seed)
+        makers = [Slotted, Wide, Plain, dict, set, list, collections.deque, lambda: [int, list, Plain],
+                  lambda: tuple(Plain for _ in range(generator.randrange(90))),
+                  lambda: (Plain, list), lambda: {1: Plain}, lambda: (x for x in "ab")]
+        objects = [generator.choice(makers)() for _ in range(20000)]
+        kept.append(generator.sample(objects, 8000))
+
+    def count():
+        os.write(1, b"ready\\n")
+        os.read(0, 1)
+        objects = gc.get_objects()
+        counts = {}
+        for one in objects:
+            name = type(one).__name__
+            counts[name] = counts.get(name, 0) + (one is not objects)
+        print(json.dumps(counts))
+
+    gc.disable()
+    kept = [ast.parse(open(argparse.__file__).read())]
+    work(1)
+    thread = threading.Thread(target=work, args=(2,))
+    thread.start()
+    thread.join()
+    count()
+"""
+
+
+def check_census(process):
+    summary = heap(process)
+    process.send()
+    expected = json.loads(process.finish().stdout.split("\n")[1])
+    found = {}
+    for row in summary["types"]:
+        name = row["type"].rpartition(".")[2]
+        found[name] = found.get(name, 0) + row["tracked"]
+    assert {k: v for k, v in found.items() if v} == {k: v for k, v in expected.items() if v}
+    for name in "Slotted", "Wide", "Plain", "list", "set", "function", "generator", "type":
+        assert select(summary["types"], type=name)[0]["count"] == expected[name], name
+    assert summary["exact"]
+
+
+@EVERY_BUILD
+def test_counts_equal_the_collectors(python, script, target):
+    check_census(target(python, script(CENSUS)))
+
+
+@pytest.mark.parametrize("allocator", ["malloc", "debug"])
+def test_counts_under_other_allocators(some_python, script, target, allocator):
+    check_census(target(some_python, script(CENSUS), env={"PYTHONMALLOC": allocator}))
+
+
+@EVERY_BUILD
+def test_untracked_objects_and_their_bytes(python, script, target):
+    """What realloc and free leave behind looks much like these."""
+    app = script("""
+        import os, random, sys
+        def grow(n):
+            text = ""
+            for _ in range(n):
+                text += "ab" * 9
+            return text
+        def churn():
+            generator = random.Random(3)
+            made = [(grow(generator.randrange(2, 90)), bytes(generator.randrange(2, 300000 if i % 99 == 0 else 900)),
+                     i + 0.5) for i in range(3000)]
+            return generator.sample(made, 1000)
+        churn()
+        os.write(1, b"ready\\n")
+        os.read(0, 1)
+        kept = churn()
+        os.write(1, b"sizes %d %d %d\\n" % tuple(sum(map(sys.getsizeof, c)) for c in zip(*kept)))
+        os.read(0, 1)
+    """)
+    process = target(python, app)
+    before = heap(process)
+    process.send()
+    sizes = re.search(r"sizes (.*)", process.wait_for("sizes").stdout)[1].split()
+    after = heap(process)
+    for name, size in zip(["str", "bytes", "float"], map(int, sizes)):
+        (old,), (new,) = select(before["types"], type=name), select(after["types"], type=name)
+        path = f"__main__.kept -> list[1,000] -> tuple -> {name}"
+        assert [(h["count"], h["bytes"]) for h in select(new["holders"], path=path)] == [(1000, size)]
+        assert new["count"] - old["count"] == pytest.approx(1000, abs=3)
+
+
+HOLDERS = """
+    import collections, contextvars, functools, gc, keeper, sys, threading, time, weakref
+
+    def make(name):
+        return type("Held" + name, (), {})()
+
+    class Slots:
+        __slots__ = ("first", "second")
+
+    class Instance:
+        def method(self):
+            pass
+
+    class Registry:
+        entries = [make("ByClass")]
+
+        @functools.lru_cache(maxsize=8)
+        def cached(argument):
+            return make("AsResult")
+
+    def closure(value):
+        return lambda: value
+
+    def generate(value):
+        yield
+
+    async def wait(value):
+        pass
+
+    def fail(value):
+        raise ValueError
+
+    def instance(name):
+        made = Instance()
+        made.other, made.value = 1, make(name)
+        return made
+
+    def cycle():
+        made = make("ByNothing")
+        made.me = made
+
+    def serve():
+        request = make("ByThread")
+        started.set()
+        time.sleep(1000)
+
+    gc.disable()
+    DIRECT = make("Directly")
+    VALUES = {"secret": make("AsValue")}
+    KEYS = {make("AsKey"): 1}
+    TUPLE = (1, make("InTuple"))
+    SET = {make("InSet")}
+    QUEUE = collections.deque([1] * 500 + [make("InDeque")])
+    QUEUE.popleft()
+    SLOTS = Slots()
+    SLOTS.second = make("InSlot")
+    INLINE = instance("Inline")
+    WITH_DICT = instance("InDict")
+    vars(WITH_DICT)
+    METHOD = instance("ByMethod").method
+    CLOSURE = closure(make("ByClosure"))
+    GENERATOR = generate(make("ByGenerator"))
+    next(GENERATOR)
+    COROUTINE = wait(make("ByCoroutine"))
+    PARTIAL = functools.partial(print, make("ByPartial"))
+    Registry.cached(make("AsArgument"))
+    try:
+        fail(make("ByTraceback"))
+    except ValueError as error:
+        ERROR = error
+    FAR = [[[make("NotByBox")]]]
+    BOX = keeper.box(make("InBox"), FAR[0][0][0])
+    leaked = make("FromC")
+    WEAK = weakref.ref(leaked)
+    keeper.leak(leaked)
+    del leaked
+    keeper.leak(DIRECT)
+    cycle()
+    started = threading.Event()
+    threading.Thread(target=serve, daemon=True).start()
+    started.wait()
+    print("ready")
+    sys.stdin.readline()
+"""
+PATHS = {
+    "Directly": "__main__.DIRECT",
+    "ByClass": "__main__.Registry.entries -> list[1]",
+    "AsValue": "__main__.VALUES -> dict[1]",
+    "AsKey": "__main__.KEYS -> dict[1] key",
+    "InTuple": "__main__.TUPLE -> tuple[2]",
+    "InSet": "__main__.SET -> set[1]",
+    "InDeque": "__main__.QUEUE -> collections.deque[500]",
+    "InSlot": "__main__.SLOTS -> Slots.second",
+    "Inline": "__main__.INLINE -> Instance.value",
+    "InDict": "__main__.WITH_DICT -> Instance.value",
+    "ByMethod": "__main__.METHOD -> method.__self__ -> Instance.value",
+    "ByClosure": "__main__.CLOSURE -> function.__closure__ -> tuple[1] -> cell",
+    "ByGenerator": "__main__.GENERATOR -> generator generate() local value",
+    "ByCoroutine": "__main__.COROUTINE -> coroutine wait() local value",
+    "ByPartial": "__main__.PARTIAL -> functools.partial.args -> tuple[1]",
+    "AsArgument": "__main__.Registry.cached -> functools._lru_cache_wrapper.cache -> dict[1] key"
+    " -> tuple[1]",
+    "AsResult": "__main__.Registry.cached -> functools._lru_cache_wrapper.cache -> dict[1]"
+    " -> functools._lru_list_elem.result",
+    "ByTraceback": "__main__.ERROR -> ValueError.__traceback__ -> traceback.tb_next"
+    " -> traceback.tb_frame -> frame fail() local value",
+    "InBox": "__main__.BOX -> keeper.Box (opaque)",
+    "NotByBox": "__main__.FAR -> list[1] -> list[1] -> list[1]",
+    "FromC": "<held from C>",
+    "ByNothing": "<no referrer outside cycles>",
+    "ByThread": "app.py serve() local request",
+}
+
+
+@EVERY_BUILD
+def test_every_kind_of_holder(python, script, target):
+    process = target(python, script(HOLDERS), env={"PYTHONPATH": python.extension("keeper.c")})
+    rows = {row["type"]: row for row in heap(process, "--type", "Held*")["types"]}
+    found = {}
+    for name, row in rows.items():
+        ((path, count),) = paths(row).items()
+        assert count == row["count"] == 1
+        # Up to 3.10 a generator's frame is an object of its own.
+        found[name] = re.sub(r"^\S*/", "", path.replace(".gi_frame -> frame", ""))
+    assert found == {f"Held{name}": f"{path} -> Held{name}" for name, path in PATHS.items()}
+    assert {name for name, row in rows.items() if row["held_from_c"]} == {"HeldFromC", "HeldDirectly"}
+
+
+def test_like_paths_are_folded_and_long_ones_shortened(some_python, script, target):
+    script("class Order: pass\nAUDIT = []\nBY_DAY = {}", "orders.py")
+    app = script("""
+        import sys
+        from orders import AUDIT, BY_DAY, Order
+        class Node: pass
+        class End: pass
+        AUDIT += [Order() for _ in range(4210)]
+        BY_DAY.update({f"day {day}": [Order() for _ in range(day)] for day in range(30)})
+        def chain():
+            head = End()
+            for _ in range(100000):
+                node = Node()
+                node.next, head = head, node
+            return head
+        HEAD = chain()
+        print("ready")
+        sys.stdin.readline()
+    """)
+    process = target(some_python, app)
+    node, order, end = heap(process, "--type", "Order", "--type", "node", "--type", "End")["types"]
+    assert paths(order) == {
+        "orders.AUDIT -> list[4,210] -> Order": 4210,
+        "orders.BY_DAY -> dict[30] -> list -> Order": 435,
+    }
+    assert paths(node) == {
+        "__main__.HEAD -> Node": 1,
+        "__main__.HEAD -> Node.next -> Node (or deeper)": 99999,
+    }
+    (path,) = paths(end)
+    assert re.fullmatch(r"__main__.HEAD( -> Node.next)+ -> \.\.\.( -> Node.next)+ -> End", path)
+    text = objsnoop("heap", "-p", process.pid).stdout
+    assert re.search(r"100,001  __main__.HEAD -> Node\n", text)
+    assert re.search(r"4,210  orders.AUDIT -> list\[4,210\] -> Order\n", text)
+
+
+@EVERY_BUILD
+def test_what_slots_would_save(python, script, target):
+    app = script("""
+        import sys, tracemalloc
+        class Open:
+            def __init__(self):
+                self.a = self.b = self.c = self.d = None
+        class Closed:
+            __slots__ = "a", "b", "c", "d"
+            __init__ = Open.__init__
+        def measure(kind):
+            kept.append([None] * 20000)
+            tracemalloc.start()
+            for index in range(20000):
+                kept[-1][index] = kind()
+            traces = tracemalloc.take_snapshot().traces
+            tracemalloc.stop()
+            return sum(-(-trace.size // 16) * 16 for trace in traces)
+        kept = []
+        print(measure(Open) - measure(Closed), "ready")
+        sys.stdin.readline()
+    """)
+    process = target(python, app)
+    rows = heap(process, "--type", "Open", "--type", "Closed")["types"]
+    saved = int(process.stdout.split()[0])
+    assert select(rows, type="Open")[0]["slots_saving"] == pytest.approx(saved, rel=0.03)
+    assert select(rows, type="Closed")[0]["slots_saving"] is None
+
+
+@pytest.mark.pythons("3.9", "system", "3.14", "3.14t")
+def test_a_changing_heap_yields_no_invented_path(python, script, target, full):
+    app = script("""
+        import collections, random
+        class Apple: pass
+        class Pear: pass
+        class Plum: pass
+        APPLES, PEARS, PLUMS = [], {}, collections.deque(maxlen=20000)
+        def churn():
+            for turn in range(10**12):
+                APPLES.append(Apple())
+                PEARS[turn] = Pear()
+                PLUMS.append(Plum())
+                if random.random() < 2e-5:
+                    random.choice([APPLES, PEARS]).clear()
+        print("ready")
+        churn()
+    """)
+    process = target(python, app)
+    homes = {"Apple": "APPLES -> list", "Pear": "PEARS -> dict", "Plum": "PLUMS -> collections.deque"}
+    torn = named = 0
+    for _ in range(100 if full else 4):
+        summary = heap(process, "--type", "Apple", "--type", "Pear", "--type", "Plum")
+        torn += summary["lost"]
+        assert summary["exact"] == (not summary["lost"])
+        for row in summary["types"]:
+            for path in paths(row):
+                home = rf"__main__\.{homes[row['type']]}\[[\d,]+\]"
+                assert re.fullmatch(rf"({home}|<.*>|\S+ churn\(\) operand) -> {row['type']}", path)
+                named += path.startswith("__main__")
+    assert torn
+    assert process.running
+
+
+def test_text_from_the_target_stays_text_and_values_stay_hidden(one_python, script, target):
+    app = script("""
+        import sys
+        globals()["a\\x1b[2J"] = {"password": [type("T\\x1b]0;é", (), {})() for _ in range(50000)]}
+        SECRET = "hunter2" * 10**6
+        print("ready")
+        sys.stdin.readline()
+    """)
+    process = target(one_python, app)
+    text = objsnoop("heap", "-p", process.pid).stdout
+    assert "__main__.a\\x1b[2J -> dict[1] -> list[50,000] -> T\\x1b]0;é" in text
+    assert not re.search("\x1b|password|hunter2", text)
+    assert "hunter2" in objsnoop("heap", "--values", "-p", process.pid).stdout
+    assert "no live object matches" in objsnoop("heap", "--type", "Nope", "-p", process.pid).stderr
+
+
+def test_not_python(spawn):
+    result = spawn(OBJSNOOP, "heap", "-p", spawn("cat").pid).finish(status=1)
+    assert re.fullmatch(r"objsnoop: process \d+ \(cat\) is not running CPython; .*\n", result.stderr)

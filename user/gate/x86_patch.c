@@ -237,3 +237,19 @@ int patcher__survey(const struct patcher *patcher, u64 base, struct patch_survey
 	}
 	return 0;
 }
+
+bool has_gate(const struct interpreter *interpreter, const struct sites *sites)
+{
+	for (size_t i = 0; i < sites->count; i++) {
+		const struct site *site = &sites->list[i];
+		u64 address = site->address + (site->guard.length == LONG_BRANCH);
+		const u8 *original = binary__bytes(interpreter->binary, address, 1);
+		u8 now;
+
+		if (site->meaning.kind == SITE_BIRTH && site->guard.length && original &&
+		    !process__read(interpreter->process, interpreter->bias + address, &now, 1) &&
+		    now != *original && now != BREAKPOINT)
+			return true;
+	}
+	return false;
+}

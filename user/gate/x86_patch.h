@@ -39,3 +39,6 @@ struct patch_survey {
 
 /* @base may be 0. */
 int patcher__survey(const struct patcher *patcher, u64 base, struct patch_survey *survey);
+
+/* Whether a gate has changed a branch that exact mode would probe. It needs no plan. */
+bool has_gate(const struct interpreter *interpreter, const struct sites *sites);

@@ -248,7 +248,7 @@ bool processes__left(const struct session *session)
 		return true;
 	/* One that is between two programs has no tracee. */
 	for (int i = 0; i < session->config.pid_count; i++)
-		if (process__alive(session->roots[i]))
+		if (!process__exited(session->roots[i]))
 			return true;
 	return session->command && !session->command_finished;
 }

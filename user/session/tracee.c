@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "gate/x86_patch.h"
 #include "probe/describe.h"
 #include "session/internal.h"
 #include "sites/gate_plan.h"
@@ -58,6 +59,11 @@ static int start_exact(struct tracee *tracee)
 	struct session *session = tracee->session;
 	struct process_state *state = tracee->state;
 
+	if (tracee->arrival == ARRIVAL_RUNNING && has_gate(tracee->interpreter, tracee->sites))
+		return log_fail(
+			-EBUSY,
+			"process %d has another objsnoop's gate in; end that one, or if it was killed run `objsnoop doctor -p %d --repair`",
+			tracee->pid, tracee->pid);
 	state->sees_all_births = true;
 	state->sees_all_deaths = tracee->sites->all_deaths;
 	state->sees_buffers = tracee->sites->buffer_frees[0];

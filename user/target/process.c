@@ -148,13 +148,19 @@ int process__dir(const struct process *process)
 	return process->dir;
 }
 
-bool process__alive(const struct process *process)
+bool process__exited(const struct process *process)
 {
 	struct pollfd exited = { .fd = process->pidfd, .events = POLLIN };
+
+	return poll(&exited, 1, 0) > 0;
+}
+
+bool process__alive(const struct process *process)
+{
 	char byte;
 
 	/* An unmapped address gives an error; an address space that is gone gives end of file. */
-	return pread(process->memory, &byte, 1, 0) != 0 && poll(&exited, 1, 0) <= 0;
+	return pread(process->memory, &byte, 1, 0) != 0 && !process__exited(process);
 }
 
 int process__usage(const struct process *process, struct usage *usage)

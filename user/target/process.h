@@ -38,6 +38,8 @@ int process__pidfd(const struct process *process);
 /* Its directory in /proc, which never comes to mean another process. */
 int process__dir(const struct process *process);
 bool process__alive(const struct process *process);
+/* Unlike the above, it takes no notice of an exec. */
+bool process__exited(const struct process *process);
 int process__usage(const struct process *process, struct usage *usage);
 
 /* All or nothing, and silent: a failed read is ordinary. Safe from any thread. */

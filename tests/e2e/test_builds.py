@@ -11,6 +11,7 @@ from harness import line_of, objsnoop, select, total
 
 PATCH_RELEASES = ("3.13.0", "3.13.2", "3.14.0")
 COMPILED = ("clang", "musl")
+ROUNDS = 10_000
 
 # One Item in ten is kept. The floats die inside specialised instructions.
 WORK = """
@@ -64,38 +65,31 @@ assert any(len(fields) == 5 or "jit" in fields[-1] for fields in
 
 @pytest.fixture(params=["exact", "sampled"])
 def check(request, script):
-    def check_exact(command, path, env):
-        rounds = 20_000
-        result = objsnoop("top", "--exact", "--json", "--", *command, path, rounds, env=env)
-        rows = select(result.summary["sites"], file=path)
-        (items,) = select(rows, line=line_of(path), type="Item")
-        # By function, as compiled code does not keep its line up to date.
-        pairs, floats = (select(rows, function="work", type=name) for name in ("tuple", "float"))
+    """The run is so short that the gate samples every birth, so both modes must be right to one."""
+    flags = ["--exact"] if request.param == "exact" else []
 
-        assert result.summary["exact"], result.stderr
-        assert (items["born"], items["alive"]) == (rounds, rounds // 10)
-        assert (total(pairs, "born"), total(pairs, "alive")) == (rounds, 0)
-        assert total(pairs, "freelist_hits") > 0.99 * rounds
+    def check(python, program=PLAIN, env=None, gate_may_refuse=False):
+        path = script(WORK + program)
+        result = objsnoop("top", *flags, "--json", "--", python, path, ROUNDS, env=env, status=None)
+        if not flags and gate_may_refuse and result.status == 1:
+            assert "cannot sample this build of Python" in result.stderr
+            assert "--exact" in result.stderr
+            return
+        assert result.status == 0, result.stderr
+        rows = select(result.summary["sites"], file=path, function="work")
+        items = select(rows, line=line_of(path), type="Item")
+        # Not by line, as compiled code does not keep its position up to date.
+        pairs, floats = select(rows, type="tuple"), select(rows, type="float")
+
+        assert result.summary["lost"] == 0, result.summary["losses"]
+        assert (total(items, "born"), total(items, "alive")) == (ROUNDS, ROUNDS // 10)
+        assert (total(pairs, "born"), total(pairs, "alive")) == (ROUNDS, 0)
+        # The gate does not sit on a debug allocator, and says that it cannot know.
+        if flags or pairs[0]["freelist_hits"] is not None:
+            assert total(pairs, "freelist_hits") > 0.99 * ROUNDS
         # Some versions put the product into one of its operands.
-        assert total(floats, "born") >= 3 * rounds
+        assert total(floats, "born") >= 3 * ROUNDS
         assert total(floats, "alive") == 0
-
-    def check_sampled(command, path, env):
-        rounds = 2_000_000
-        arguments = "top", "--json", "--overhead", 20, "--", *command, path, rounds
-        summary = objsnoop(*arguments, env=env).summary
-        rows = select(summary["sites"], file=path, line=line_of(path), type="Item")
-        samples = total(rows, "samples")
-
-        assert summary["lost"] == 0
-        assert samples > 200
-        # Weights differ from sample to sample, so allow well over five standard errors.
-        assert total(rows, "born") == pytest.approx(rounds, rel=8 / samples**0.5)
-        assert total(rows, "alive") == pytest.approx(rounds / 10, rel=8 / (samples / 10) ** 0.5)
-
-    def check(python, program=PLAIN, env=None):
-        checker = check_exact if request.param == "exact" else check_sampled
-        checker([python], script(WORK + program), env)
 
     return check
 
@@ -122,7 +116,8 @@ def test_compiled_builds(python, check):
 
 @pytest.mark.pythons("shared")
 def test_embedded(python, check):
-    check(python)
+    # Debian's libpython has inlined the call that the gate would take over.
+    check(python, gate_may_refuse=True)
 
 
 @pytest.mark.pythons("shared")
@@ -130,7 +125,7 @@ def test_loaded_by_dlopen_under_another_name(python, check, tmp_path):
     libraries = subprocess.check_output(["ldd", python], text=True)
     plugin = shutil.copy(re.search(r"/\S*libpython\S*", libraries)[0], tmp_path / "plugin.bin")
     host = interpreters.compile_c("python_dlopen.c", "host")
-    check(host, env={"PLUGIN": plugin, "PYTHONHOME": "/usr"})
+    check(host, env={"PLUGIN": plugin, "PYTHONHOME": "/usr"}, gate_may_refuse=True)
 
 
 @pytest.mark.parametrize("allocator", ["malloc", "debug"])

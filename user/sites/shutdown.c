@@ -4,6 +4,8 @@
 
 #include "sites/finder.h"
 
+#define TELLING_DISPLACEMENT 512
+
 struct search {
 	struct finder *finder;
 	u64 runtime;
@@ -30,10 +32,16 @@ static bool add_if_finalizing(void *ctx, const struct insn *insn)
 {
 	struct search *search = ctx;
 	const struct argument *memory = insn__memory(insn);
+	u64 address;
 
 	if (!insn->stores || insn->from.kind != ARGUMENT_REGISTER || memory->size != 8)
 		return false;
-	if (code__accessed(search->finder->code, insn) != search->finalizing)
+	/* From 3.13 _PyRuntime may come as an argument, but the field is far enough in to be
+	 * telling. */
+	address = code__accessed(search->finder->code, insn);
+	if (!address && memory->reg != RSP && memory->value >= TELLING_DISPLACEMENT)
+		address = search->runtime + memory->value;
+	if (address != search->finalizing)
 		return false;
 	return add_shutdown(search->finder, insn);
 }

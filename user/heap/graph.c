@@ -206,6 +206,9 @@ static int count_node(struct graph *graph, struct node *node, const struct objec
 	else
 		node->unexplained +=
 			(s32)(header__refcount(&reader->layout, &object->header) % INT32_MAX);
+	/* The scan cannot tell a library's zeroed data from the heap. */
+	if (object->type->kind == KIND_TYPE && object__is_static(reader, object))
+		node->flags |= NODE_STATIC;
 	if (node->flags & NODE_STATIC)
 		return 0;
 	node->size = bytes < LARGE_SIZE ? bytes : LARGE_SIZE + bytes / SIZE_UNIT % LARGE_SIZE;

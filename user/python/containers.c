@@ -74,19 +74,16 @@ int deque__references(struct reader *reader, const struct object *object,
 	u64 block = reader__field(reader, object->address, shapes->deque_left_block);
 	u64 index = reader__field(reader, object->address, shapes->deque_left_index);
 	s64 left = object__length(reader, object);
-	u64 landmark = 0;
+	struct loop_guard guard = { 0 };
 	int err = 0;
 
 	if (left < 0 || index >= (u64)shapes->deque_block_length)
 		return -EAGAIN;
-	for (u64 steps = 1; !err && left > 0; steps++, index = 0) {
+	for (; !err && left > 0; index = 0) {
 		s64 count = shapes->deque_block_length - (s64)index;
 
-		if (block == landmark)
+		if (loop_guard__trips(&guard, block))
 			return -EAGAIN;
-		/* Brent's way to notice that the blocks form a loop. */
-		if (__builtin_popcountll(steps) == 1)
-			landmark = block;
 		err = visit_items(reader, block + shapes->deque_block_items + index * WORD,
 				  count < left ? count : left, visitor);
 		left -= count;

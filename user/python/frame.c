@@ -210,18 +210,19 @@ static int stack_references(struct reader *reader, u64 thread, u32 *budget, bool
 			    const struct visitor *visitor)
 {
 	const struct py_layout *layout = &reader->layout;
-	u64 frame = reader__field(reader, thread, layout->thread_frame), landmark = 0;
+	u64 frame = reader__field(reader, thread, layout->thread_frame);
+	struct loop_guard guard = { 0 };
 	int err = 0;
 
 	if (frame && layout->cframe_frame != ABSENT)
 		frame = reader__field(reader, frame, layout->cframe_frame);
-	for (u32 steps = 1; !err && frame; steps++) {
-		err = *budget && frame != landmark
-			      ? running_frame_references(reader, frame, visitor)
-			      : -EAGAIN;
-		*budget -= *budget > 0;
-		if (__builtin_popcount(steps) == 1)
-			landmark = frame;
+	while (!err && frame) {
+		if (!*budget || loop_guard__trips(&guard, frame)) {
+			err = -EAGAIN;
+			break;
+		}
+		--*budget;
+		err = running_frame_references(reader, frame, visitor);
 		frame = reader__field(reader, frame, layout->frame_previous);
 	}
 	*torn |= err == -EAGAIN;
@@ -237,8 +238,9 @@ int threads__references(struct reader *reader, const struct visitor *visitor)
 
 	for (u32 i = 0; !err && (interpreter = runtime__interpreter(reader, i)); i++) {
 		u64 thread = reader__field(reader, interpreter, reader->shapes.interpreter_threads);
+		struct loop_guard guard = { 0 };
 
-		for (; !err && thread && threads; threads--) {
+		for (; !err && thread && threads && !loop_guard__trips(&guard, thread); threads--) {
 			err = stack_references(reader, thread, &frames, &torn, visitor);
 			thread = reader__field(reader, thread, reader->shapes.thread_next);
 		}
@@ -259,12 +261,16 @@ u64 runtime__interpreter(struct reader *reader, u32 index)
 {
 	u64 interpreter =
 		reader__field(reader, reader->runtime, reader->shapes.runtime_interpreters);
+	struct loop_guard guard = { 0 };
 
-	if (index >= MAX_INTERPRETERS)
-		return 0;
-	while (interpreter && index--)
+	for (u32 i = 0; interpreter && i < MAX_INTERPRETERS; i++) {
+		if (loop_guard__trips(&guard, interpreter))
+			break;
+		if (i == index)
+			return interpreter;
 		interpreter = reader__field(reader, interpreter, reader->shapes.interpreter_next);
-	return interpreter;
+	}
+	return 0;
 }
 
 u64 interpreter__modules(struct reader *reader, u64 interpreter)

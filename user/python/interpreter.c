@@ -112,7 +112,9 @@ static int identify(struct interpreter *interpreter)
 	build.micro = (int)version.micro;
 	build.debug = binary__symbol(binary, "_Py_NegativeRefcount");
 	build.published = symbol_bytes(binary, "_PyRuntime", PUBLISHED_SIZE);
-	build.published_size = build.published ? PUBLISHED_SIZE : 0;
+	build.published_size = PUBLISHED_SIZE;
+	if (!build.published && build.minor >= 13)
+		return refuse_version(interpreter, "a modified build of ");
 	err = layouts__get(&build, &interpreter->layout, &interpreter->shapes);
 	if (err == -EPROTO)
 		return refuse_version(interpreter, "a modified build of ");

@@ -65,6 +65,9 @@ static int fill(struct both *both, const struct py_build *build, int column)
 			return -ENOTSUP;
 		} else if (value == ABSENT) {
 			continue;
+		} else if (row->kind == ROW_PUBLISHED && !build->published) {
+			if (both->layout.free_threaded != build->free_threaded)
+				return -ENOTSUP;
 		} else if (row->kind == ROW_PUBLISHED) {
 			bool free_threaded = both->layout.free_threaded;
 

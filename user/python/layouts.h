@@ -19,6 +19,7 @@ struct py_build {
 	int minor;
 	int micro;
 	bool debug;
+	bool free_threaded;    /* needed only without the next */
 	const void *published; /* the start of _PyRuntime as the file has it, or NULL */
 	size_t published_size;
 };

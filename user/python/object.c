@@ -46,7 +46,9 @@ bool object__is_tracked(struct reader *reader, const struct object *object)
 	if (reader->layout.free_threaded)
 		return ((const u8 *)&object->header)[shapes->object_gc_bits] &
 		       shapes->gc_tracked_bit;
-	if (object->type->kind == KIND_TYPE && !type__is_heap_at(reader, object->address))
+	/* 3.12 keeps immortal objects on a list that it never looks at. */
+	if (header__immortal(&reader->layout, &object->header) ||
+	    (object->type->kind == KIND_TYPE && !type__is_heap_at(reader, object->address)))
 		return false;
 	return reader__word(reader, object->address - shapes->gc_header) != 0;
 }

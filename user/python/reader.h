@@ -53,6 +53,21 @@ static inline u64 reader__field(struct reader *reader, u64 base, s32 offset)
 	return offset == ABSENT ? 0 : reader__word(reader, base + offset);
 }
 
+/* Notices, by Brent's method, that a linked list runs in a circle. Starts zeroed. */
+struct loop_guard {
+	u64 landmark;
+	u64 steps;
+};
+
+static inline bool loop_guard__trips(struct loop_guard *guard, u64 link)
+{
+	if (link == guard->landmark)
+		return true;
+	if (__builtin_popcountll(++guard->steps) == 1)
+		guard->landmark = link;
+	return false;
+}
+
 static inline bool has_flag(u64 flags, s32 flag)
 {
 	return flag != ABSENT && flags & (u32)flag;

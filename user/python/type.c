@@ -80,8 +80,11 @@ static bool read_members(struct reader *reader, struct py_type *type)
 	if (has_flag(type->flags, shapes->flag_managed_dict) ||
 	    has_flag(type->flags, shapes->flag_managed_weakref))
 		type->managed_prefix = shapes->managed_header;
-	if (!has_flag(type->flags, shapes->flag_ready) || type->itemsize > MAX_BASICSIZE ||
-	    type->basicsize < (u64)shapes->object_header || type->basicsize > MAX_BASICSIZE)
+	/* Some static types have instances without ever having been made ready. */
+	if (!has_flag(type->flags, shapes->flag_ready) && !reader__is_static(reader, type->address))
+		return false;
+	if (type->itemsize > MAX_BASICSIZE || type->basicsize < (u64)shapes->object_header ||
+	    type->basicsize > MAX_BASICSIZE)
 		return false;
 	if (memory__string(&reader->memory, reader__field(reader, type->address, layout->type_name),
 			   name, sizeof(name)))

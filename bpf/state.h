@@ -123,7 +123,8 @@ struct process_state {
 	u64 id_event;
 	s64 thread_state_offset;
 	u64 tls_index;
-	u64 tls_word; /* of a descriptor or the GOT: an offset from the thread pointer, or an index */
+	u64 tls_word; /* of a descriptor or the GOT: an offset from the thread pointer, or an index
+		       */
 	u64 buffer_free_pointer; /* in the PyMem_ allocator, which must hold one of the next two */
 	u64 buffer_frees[2];
 	struct py_layout layout;

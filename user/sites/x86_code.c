@@ -370,38 +370,45 @@ bool code__each_caller(struct code *code, u64 function, insn_visitor *visit, voi
 	return code__each_source(code, function, visit, ctx);
 }
 
-/* Whether the bytes before @field address memory through a register other than rsp. */
+/* Whether the bytes before @field move, compare or call through a register other than rsp. */
 static bool precedes_displacement(const u8 *field)
 {
-	if ((field[-2] & 0xc7) == 0x84 && field[-1] == 0x24)
-		return (field[-4] & 0xf1) == 0x41; /* r12 */
-	return (field[-1] & 0xc0) == 0x80 && (field[-1] & 7) != 4;
+	static const u8 opcodes[] = { 0x39, 0x3b, 0x63, 0x81, 0x83, 0x8b, 0x8d, 0xff };
+	bool by_r12 = (field[-2] & 0xc7) == 0x84 && field[-1] == 0x24 && (field[-4] & 0xf1) == 0x41;
+
+	if (!by_r12 && ((field[-1] & 0xc0) != 0x80 || (field[-1] & 7) == 4))
+		return false;
+	return memchr(opcodes, field[-2 - by_r12], sizeof(opcodes));
 }
 
-static bool is_jumped_to(const struct code *code, u64 address)
+static bool may_take(const struct code *code, const struct range *function, u64 base, u64 slot)
 {
-	for (const struct lead *lead = NULL; (lead = next_lead(code, address, lead));) {
-		const u8 *opcode = binary__bytes(code->image.binary, lead->position - 1, 1);
-
-		if (opcode && (*opcode == 0xe9 || (*opcode & 0xf0) == 0x80))
-			return true;
-	}
-	return false;
+	return function && (code__may_take_address(code, *function, base) ||
+			    (slot && code__may_take_address(code, *function, slot)));
 }
 
-/* A register can hold @base where the function takes it, and in the cold part of any function. */
+/* A register can hold @base in a function that takes it, and in the cold part of one. */
 static bool may_hold(const struct code *code, u64 position, u64 base)
 {
 	const struct range *function = image__function(&code->image, position);
-	const struct got_slot *slot;
+	const struct got_slot *entry;
+	u64 slot = 0;
 
-	if (!function)
+	table__for_each(&code->image.got, entry)
+		if (entry->value == base)
+			slot = entry->address;
+	if (may_take(code, function, base, slot))
+		return true;
+	if (!function || code__is_called(code, function->start))
 		return false;
-	table__for_each(&code->image.got, slot)
-		if (slot->value == base && code__may_take_address(code, *function, slot->address))
+	for (const struct lead *lead = NULL; (lead = next_lead(code, function->start, lead));) {
+		const u8 *opcode = binary__bytes(code->image.binary, lead->position - 1, 1);
+
+		if (opcode && (*opcode == 0xe9 || (*opcode & 0xf0) == 0x80) &&
+		    may_take(code, image__function(&code->image, lead->position), base, slot))
 			return true;
-	return code__may_take_address(code, *function, base) ||
-	       (is_jumped_to(code, function->start) && !code__is_called(code, function->start));
+	}
+	return false;
 }
 
 static bool each_holding(struct code *code, u32 value, u64 base, insn_visitor *visit, void *ctx)

@@ -32,7 +32,8 @@ PPROF := $(BUILD)/gen/pprof.pb-c
 OBJECTS := $(SOURCES:%=$(BUILD)/%.o) $(PPROF).o
 SKELETONS := $(patsubst bpf/%.bpf.c,$(BUILD)/gen/%.skel.h,$(wildcard bpf/*.bpf.c))
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/*_test.c))
-FUZZED_SOURCES := $(wildcard $(patsubst %,user/%/*.c,util target python sites heap))
+FUZZED_SOURCES := $(wildcard $(patsubst %,user/%/*.c,util target python sites heap)) \
+	user/output/format.c user/model/catalog.c user/model/names.c
 NO_COMPARISONS := -fno-sanitize-coverage=trace-cmp
 TIDY := $(addprefix tidy/,$(wildcard user/*.c user/*/*.c bpf/*.bpf.c))
 BENCH ?= $(filter-out tests/bench/_%,$(wildcard tests/bench/*.py))

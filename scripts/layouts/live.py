@@ -53,7 +53,9 @@ def deque() -> Facts:
     size = type(queue).__basicsize__
     before = [word(id(queue) + at) for at in range(0, size, WORD)]
     queue.popleft()
-    index = next(at for at in range(HEADER, size, WORD) if word(id(queue) + at) == before[at // WORD] + 1)
+    index = next(
+        at for at in range(HEADER, size, WORD) if word(id(queue) + at) == before[at // WORD] + 1
+    )
     yield "deque_left_index", index
 
     # With one item dropped at a time, the first pointer to change is that of the left block.
@@ -119,9 +121,15 @@ def pool() -> Facts:
 
     yield "pool_size_class", field(lambda value, size: value == size // alignment - 1)
     yield "pool_last_offset", field(lambda value, size: (value + size) % page == 0)
-    yield "pool_next_offset", field(
-        lambda value, size: page // 2 < value <= 4 * page and (value - overhead) % size == 0
-        and (value + size) % page != 0
+    yield (
+        "pool_next_offset",
+        field(
+            lambda value, size: (
+                page // 2 < value <= 4 * page
+                and (value - overhead) % size == 0
+                and (value + size) % page != 0
+            )
+        ),
     )
     freed = pools[0] + overhead
     kept[0][[id(item) for item in kept[0]].index(freed)] = b""

@@ -45,7 +45,11 @@ def test_sizes_refcounts_and_values_of_built_in_types(python, script, target, fu
     process = target(python, "-S", app)
     for address, name, size, refcount, text in told(process):
         found = inspect(process, address, "--values")
-        assert (found["address"], found["type"].split(".")[-1], found["size"]) == (address, name, size)
+        assert (found["address"], found["type"].split(".")[-1], found["size"]) == (
+            address,
+            name,
+            size,
+        )
         assert sum(found["size_parts"].values()) == size
         assert not text or found["value"] == text
         if not found["shared"] and found["refcount"] is not None:

@@ -11,6 +11,7 @@
 /* The lowest address at which a program is linked: a larger count may be a pointer. */
 #define SMALL_REFCOUNT 0x400000
 
+#define DEFERRED_REFCOUNT (1LL << 59) /* counts from here on carry the collector's bias */
 #define GC_LINK_FLAGS 3ULL
 #define MERGED_STATE 3ULL /* in the shared refcount of an object that no thread owns */
 
@@ -166,7 +167,7 @@ static const struct py_type *mimalloc_object(struct reader *reader, u64 address,
 	memcpy(&object.header, words, sizeof(object.header));
 	if (!header__counts(&reader->layout, &object.header, address))
 		return NULL;
-	if (!object__is_uncounted(reader, &object) &&
+	if (!header__immortal(&reader->layout, &object.header) && shared < DEFERRED_REFCOUNT &&
 	    (local >= SMALL_REFCOUNT || shared >= SMALL_REFCOUNT || (!owner && local) ||
 	     (!owner && (words[2] & MERGED_STATE) != MERGED_STATE)))
 		return NULL;

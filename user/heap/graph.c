@@ -157,6 +157,7 @@ static int add_edge(void *ctx, const struct reference *reference)
 	edge = array__push(&graph->edges, sizeof(*edge));
 	if (!edge)
 		return -ENOMEM;
+	__builtin_prefetch(graph__node(graph, target));
 	*edge = (struct edge){ target, reference__label(reference) };
 	if (reference->borrowed) {
 		u32 *borrowed = array__push(&builder->borrowed, sizeof(*borrowed));
@@ -200,6 +201,8 @@ static int count_node(struct graph *graph, struct node *node, const struct objec
 	struct reader *reader = graph->reader;
 	struct type_totals *totals;
 
+	if (object->type->kind == KIND_BYTEARRAY && reader->shapes.bytearray_bytes != ABSENT)
+		bytes -= size->buffer;
 	/* Without a GIL, each thread also keeps counts of classes on the side. */
 	if (object__is_uncounted(reader, object) || object->type->kind == KIND_TYPE)
 		node->flags |= NODE_UNCOUNTED;

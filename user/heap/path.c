@@ -139,7 +139,10 @@ static int put_root(struct writer *writer, u32 top)
 		return put_namespace(writer, root, node->address);
 	if (root->kind == ROOT_FRAME)
 		return put_frame(writer, root->reference);
-	put(writer, "%s", names[root->kind]);
+	if (root->kind == ROOT_C && writer->routes->graph->torn)
+		put(writer, "<held from C, or by something that changed>");
+	else
+		put(writer, "%s", names[root->kind]);
 	return 0;
 }
 

@@ -10,7 +10,11 @@
 #define MAX_ROUTES (1U << 20)
 #define FOLD_DEPTH 8 /* from here on, a step that repeats an earlier one is folded into it */
 #define FOLD_REACH 16
+#define AHEAD 8 /* steps by which a prefetch comes before its use */
 #define REPORT_EVERY 16384
+
+/* GCC takes a function that only prefetches to have no effect, and drops calls to it. */
+#define PREFETCHER inline __attribute__((always_inline))
 
 struct search {
 	struct routes *routes;
@@ -112,6 +116,12 @@ static bool is_root_namespace(const struct routes *routes, const struct node *no
 	return node->parent >= MAX_NODES && routes__root(routes, node)->kind <= ROOT_CLASS;
 }
 
+static PREFETCHER void prefetch_node(const struct search *search, u32 index)
+{
+	__builtin_prefetch(graph__node(search->graph, index));
+	__builtin_prefetch(&search->routes->of_node[index]);
+}
+
 /* An object's own dict is no step of a path, so its values are reached as the object's. */
 // NOLINTNEXTLINE(misc-no-recursion): one level
 static int expand(struct search *search, u32 index, u32 route, bool nested)
@@ -130,6 +140,8 @@ static int expand(struct search *search, u32 index, u32 route, bool nested)
 	int err = 0;
 
 	for (const struct edge *edge = graph__edges(graph, index); !err && edge < end; edge++) {
+		if (end - edge > AHEAD)
+			prefetch_node(search, edge[AHEAD].target);
 		if (edge->label == LABEL_NOTHING ||
 		    (edge->label == LABEL_GUESS && !search->guesses) ||
 		    !is_open(graph, edge->target))
@@ -142,6 +154,25 @@ static int expand(struct search *search, u32 index, u32 route, bool nested)
 	return err;
 }
 
+/* In a heap that was not built in order, nearly all of the search is waiting for memory. */
+static PREFETCHER void prefetch_queue(const struct search *search)
+{
+	const struct graph *graph = search->graph;
+	const u32 *next = search->queue + search->head;
+	const struct edge *edge, *end;
+
+	if (search->tail - search->head <= 3 * AHEAD)
+		return;
+	__builtin_prefetch(graph__node(graph, next[3L * AHEAD]));
+	__builtin_prefetch(&graph__node(graph, next[3L * AHEAD] + 1)->first_edge);
+	__builtin_prefetch(&search->routes->of_node[next[3L * AHEAD]]);
+	__builtin_prefetch(graph__edges(graph, next[2L * AHEAD]));
+	edge = graph__edges(graph, next[AHEAD]);
+	end = graph__edges(graph, next[AHEAD] + 1);
+	for (int i = 0; i < AHEAD && edge + i < end; i++)
+		prefetch_node(search, edge[i].target);
+}
+
 static int drain(struct search *search)
 {
 	int err = 0;
@@ -149,6 +180,7 @@ static int drain(struct search *search)
 	while (!err && search->head < search->tail) {
 		u32 index = search->queue[search->head++];
 
+		prefetch_queue(search);
 		err = expand(search, index, search->routes->of_node[index], false);
 		if (!err && search->head % REPORT_EVERY == 0)
 			err = progress__report(search->progress, PHASE_PATHS, search->tail,

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The types that keep dead objects for reuse. Free-threaded builds have the same, per thread. */
+/* The types that keep dead objects for reuse. Without a GIL, each thread has its own lists. */
 #pragma once
 
 #include <stddef.h>

@@ -29,6 +29,7 @@ static const struct {
 	{ KIND_CODE, SHAPE(code_consts), "co_consts" },
 	{ KIND_CODE, SHAPE(code_local_names), "co_varnames" },
 	{ KIND_CODE, LAYOUT(code_line_table), "co_linetable" },
+	{ KIND_BYTEARRAY, SHAPE(bytearray_bytes), "buffer" },
 	{ KIND_CELL, LAYOUT(cell_value), "cell_contents" },
 	{ KIND_GENERATOR, SHAPE(generator_name), "__name__" },
 	{ KIND_GENERATOR, SHAPE(generator_qualname), "__qualname__" },

@@ -5,7 +5,6 @@
 
 #include "util/escape.h"
 
-#define DEFERRED_REFCOUNT (1LL << 59) /* counts from here on carry the collector's bias */
 #define INT_TAG_BITS 3
 #define INT_TAG_SIGN 3
 #define INT_TAG_NEGATIVE 2
@@ -37,6 +36,11 @@ bool object__read_as(struct reader *reader, u64 address, enum kind kind, struct 
 	return address && !object__read(reader, address, object) && object->type->kind == kind;
 }
 
+static bool has_gc_bit(const struct reader *reader, const struct object *object, s32 bit)
+{
+	return bit != ABSENT && ((const u8 *)&object->header)[reader->shapes.object_gc_bits] & bit;
+}
+
 bool object__is_tracked(struct reader *reader, const struct object *object)
 {
 	const struct py_shapes *shapes = &reader->shapes;
@@ -44,8 +48,7 @@ bool object__is_tracked(struct reader *reader, const struct object *object)
 	if (!object->type->gc)
 		return false;
 	if (reader->layout.free_threaded)
-		return ((const u8 *)&object->header)[shapes->object_gc_bits] &
-		       shapes->gc_tracked_bit;
+		return has_gc_bit(reader, object, shapes->gc_tracked_bit);
 	/* 3.12 keeps immortal objects on a list that it never looks at. */
 	if (header__immortal(&reader->layout, &object->header) ||
 	    (object->type->kind == KIND_TYPE && !type__is_heap_at(reader, object->address)))
@@ -62,7 +65,7 @@ bool object__is_static(struct reader *reader, const struct object *object)
 bool object__is_uncounted(const struct reader *reader, const struct object *object)
 {
 	return header__immortal(&reader->layout, &object->header) ||
-	       header__refcount(&reader->layout, &object->header) >= DEFERRED_REFCOUNT;
+	       has_gc_bit(reader, object, reader->shapes.gc_deferred_bit);
 }
 
 s64 object__length(struct reader *reader, const struct object *object)

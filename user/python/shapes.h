@@ -8,6 +8,7 @@ struct py_shapes {
 	s32 object_header; /* a size, as is every *_header and *_size here */
 	s32 object_gc_bits;
 	s32 gc_tracked_bit;
+	s32 gc_deferred_bit;
 	s32 gc_header;
 	s32 managed_header;	 /* the dict and weakref words before the GC header */
 	s32 managed_dict_before; /* bytes before the object; on 3.12 an odd value is the values - 1
@@ -81,6 +82,7 @@ struct py_shapes {
 	s32 str_utf8_length;
 	s32 bytearray_allocated;
 	s32 bytearray_start;
+	s32 bytearray_bytes; /* from 3.15 its buffer is a bytes object */
 	s32 float_value;
 	s32 small_int_negatives;
 

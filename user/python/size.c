@@ -93,6 +93,8 @@ static int size_by_kind(struct reader *reader, const struct object *object,
 		break;
 	case KIND_BYTEARRAY:
 		size->buffer = reader__field(reader, address, shapes->bytearray_allocated);
+		if (size->buffer && shapes->bytearray_bytes != ABSENT)
+			size->buffer += reader->layout.bytes_data + 1;
 		break;
 	case KIND_BOOL:
 		size->fields = reader->layout.int_digits - size->header;

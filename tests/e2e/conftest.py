@@ -14,12 +14,15 @@ A test runs once for each interpreter of the fixture that it names:
 import contextlib
 import os
 import re
+import shutil
+import tempfile
 import textwrap
+from pathlib import Path
 
 import interpreters
 import pytest
 
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("harness", "modes")
 import harness  # noqa: E402
 
 GROUPS = {
@@ -145,3 +148,11 @@ def spawn():
 def target(spawn):
     """target(python, path) starts a program, and waits until it has printed "ready"."""
     return lambda *command, **options: spawn(*command, **options).wait_for("ready")
+
+
+@pytest.fixture
+def home():
+    """A directory that belongs to nobody. tmp_path is out of that user's reach."""
+    with tempfile.TemporaryDirectory() as path:
+        shutil.chown(path, "nobody")
+        yield Path(path)

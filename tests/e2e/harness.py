@@ -216,3 +216,19 @@ def count_exactly(*arguments, **options):
     result = objsnoop("top", "--exact", "--json", "-i", "1h", *arguments, **options)
     check_books(result.summary)
     return result
+
+
+def changed_code_bytes(pid):
+    """How many bytes of a process's code differ from its files. A probe is one."""
+    changed = 0
+    with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
+        for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
+            span, modes, offset, _, _, *path = line.split(maxsplit=5)
+            if "x" in modes and path and os.path.isfile(path[0]):
+                start, end = (int(address, 16) for address in span.split("-"))
+                with open(path[0], "rb") as file:
+                    original = os.pread(file.fileno(), end - start, int(offset, 16))
+                loaded = os.pread(memory.fileno(), len(original), start)
+                if loaded != original:
+                    changed += sum(a != b for a, b in zip(loaded, original))
+    return changed

@@ -1,17 +1,15 @@
 # SPDX-License-Identifier: BSD-2-Clause
 """Exact tracing from start to end: attaching, launching, stopping and refusing."""
 
-import os
 import pwd
 import shutil
 import signal
 import subprocess
-import tempfile
-from pathlib import Path
 
 import pytest
 from harness import (
     OBJSNOOP,
+    changed_code_bytes,
     check_books,
     count_exactly,
     objsnoop,
@@ -40,22 +38,6 @@ ONE_LINE = "class Order: pass\nkept = [Order() for _ in range(100)]\n"
 def orders(summary):
     (row,) = select(summary["types"], type="Order")
     return row["born"], row["died"], row["alive"]
-
-
-def changed_code_bytes(pid):
-    """How many bytes of a process's code differ from its files. A probe is one."""
-    changed = 0
-    with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
-        for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
-            span, modes, offset, _, _, *path = line.split(maxsplit=5)
-            if "x" in modes and path and os.path.isfile(path[0]):
-                start, end = (int(address, 16) for address in span.split("-"))
-                with open(path[0], "rb") as file:
-                    original = os.pread(file.fileno(), end - start, int(offset, 16))
-                loaded = os.pread(memory.fileno(), len(original), start)
-                if loaded != original:
-                    changed += sum(a != b for a, b in zip(loaded, original))
-    return changed
 
 
 @pytest.fixture
@@ -186,14 +168,6 @@ def test_wrappers(some_python, script, wrapper):
 def test_the_programs_status_is_passed_on(one_python, code, status):
     result = objsnoop("top", "--exact", "--json", "--", one_python, "-c", code, status=status)
     assert total(result.summary["types"], "born") > 1000
-
-
-@pytest.fixture
-def home():
-    """A directory that belongs to nobody. tmp_path is out of that user's reach."""
-    with tempfile.TemporaryDirectory() as path:
-        shutil.chown(path, "nobody")
-        yield Path(path)
 
 
 def test_under_sudo_the_program_and_the_files_are_the_users(one_python, home):

@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Checks of one process. They only read it. */
 #include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "doctor/checkup.h"
+#include "gate/bootstrap.h"
 #include "python/interpreter.h"
 #include "sites/sites.h"
 #include "target/follow.h"
@@ -40,7 +40,7 @@ static const struct remedy grant_kill = {
 static struct process *check_access(struct checkup *checkup, pid_t pid)
 {
 	struct process *process = NULL;
-	int memory, err = process__open(pid, &process);
+	int err = process__open(pid, &process);
 	struct remedy remedy = { 0 };
 	struct task_stat stat;
 
@@ -52,15 +52,13 @@ static struct process *check_access(struct checkup *checkup, pid_t pid)
 		checkup__said(checkup, "access", HEALTH_FAILED, err, remedy);
 		return NULL;
 	}
-	memory = openat(process__dir(process), "mem", O_RDWR | O_CLOEXEC);
-	if (memory < 0) {
+	if (!process__writable(process)) {
 		checkup__add(checkup, "access", HEALTH_WARNING,
 			     "its memory is read-only to us, which is enough only for --exact",
 			     grant_access);
 	} else {
 		checkup__ok(checkup, "access", "%s; its memory can be read and written",
 			    process__name(process));
-		close(memory);
 	}
 	return process;
 }
@@ -77,12 +75,20 @@ static void check_holding(struct checkup *checkup, pid_t pid)
 
 static void check_filter(struct checkup *checkup, pid_t pid)
 {
+	int tolerated = bootstrap__tolerated(pid);
 	u64 mode = 0;
 
 	procfs__status(pid, "Seccomp", 10, &mode);
-	checkup__ok(checkup, "seccomp", "%s",
-		    mode ? "a filter, which for the gate must allow mmap and madvise"
-			 : "no filter");
+	if (tolerated > 0)
+		checkup__ok(checkup, "seccomp", "%s",
+			    mode ? "a filter, which lets the gate map its pages" : "no filter");
+	else
+		checkup__add(
+			checkup, "seccomp", HEALTH_WARNING,
+			tolerated ? "a filter that cannot be read, so the gate stays out"
+				  : "a filter that would punish the gate's mmap, so it stays out",
+			(struct remedy){
+				.fix = "use --exact, or allow executable anonymous mappings" });
 }
 
 static struct phrase describe_build(const struct interpreter *interpreter)

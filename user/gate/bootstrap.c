@@ -242,15 +242,26 @@ static struct seccomp_data mmap_call(u64 code, u64 address, u64 size, u64 protec
 				      { address, size, protection, BOOT_MAP_FLAGS, ~0ULL, 0 } };
 }
 
-static int refuse_sandbox(const struct bootstrap *bootstrap, const struct boot_record *record)
+static int is_tolerated(pid_t pid, const struct boot_record *record)
 {
-	pid_t pid = process__pid(process_of(bootstrap));
 	const struct seccomp_data calls[] = {
 		mmap_call(record->code, record->base, GATE_STATE, BOOT_CODE_PROTECTION),
 		mmap_call(record->code, record->base + GATE_STATE, GATE_SIZE - GATE_STATE,
 			  BOOT_STATE_PROTECTION),
 	};
-	int tolerated = seccomp__tolerates(pid, calls, ARRAY_SIZE(calls));
+
+	return seccomp__tolerates(pid, calls, ARRAY_SIZE(calls));
+}
+
+int bootstrap__tolerated(pid_t pid)
+{
+	return is_tolerated(pid, &(struct boot_record){ 0 });
+}
+
+static int refuse_sandbox(const struct bootstrap *bootstrap, const struct boot_record *record)
+{
+	pid_t pid = process__pid(process_of(bootstrap));
+	int tolerated = is_tolerated(pid, record);
 
 	if (tolerated > 0 || tolerated == -ESRCH)
 		return tolerated > 0 ? 0 : tolerated;

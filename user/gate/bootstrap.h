@@ -45,3 +45,6 @@ bool bootstrap__in_slot(const struct bootstrap *bootstrap);
 
 /* Lets a waiting thread go, and calls off a bootstrap that has not run. */
 int bootstrap__release(struct bootstrap *bootstrap);
+
+/* What seccomp__tolerates() says of its system calls, before their addresses are chosen. */
+int bootstrap__tolerated(pid_t pid);

@@ -18,6 +18,7 @@
 
 #define LOCK_FILE "/run/objsnoop.lock"
 #define MOST_THREADS 8
+#define FEW_PROBES 32
 
 enum lock_byte {
 	ATTACHING,
@@ -121,8 +122,19 @@ static void *close_one(void *fd)
 	return NULL;
 }
 
-/* A thread for each, so that they all wait for the same grace period. */
-static void hand_to_thread(long fd)
+/* Each probe takes the lock that every fork needs, so many closers at once would starve those. */
+static void *close_in_turn(void *fd)
+{
+	static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+
+	pthread_mutex_lock(&turn);
+	close_one(fd);
+	pthread_mutex_unlock(&turn);
+	return NULL;
+}
+
+/* A thread for each, so that they can all wait for the same grace period. */
+static void hand_to_thread(long fd, void *(*closer)(void *fd))
 {
 	pthread_attr_t attributes;
 	sigset_t every_signal;
@@ -133,18 +145,18 @@ static void hand_to_thread(long fd)
 	pthread_attr_init(&attributes);
 	pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
 	pthread_attr_setsigmask_np(&attributes, &every_signal);
-	if (pthread_create(&thread, &attributes, close_one, (void *)fd))
+	if (pthread_create(&thread, &attributes, closer, (void *)fd))
 		close_one((void *)fd);
 	pthread_attr_destroy(&attributes);
 }
 
-void dispose_of(int *fds, size_t count)
+void dispose_of(int *fds, size_t count, size_t probes)
 {
 	if (count > MOST_THREADS)
 		hand_to_process(fds, count);
 	else
 		for (size_t i = 0; i < count; i++)
-			hand_to_thread(fds[i]);
+			hand_to_thread(fds[i], probes > FEW_PROBES ? close_in_turn : close_one);
 	free(fds);
 }
 

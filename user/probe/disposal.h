@@ -5,7 +5,7 @@
 #include <stddef.h>
 
 /* Takes over the array. A few descriptors go to threads, and many to a process that outlives us. */
-void dispose_of(int *fds, size_t count);
+void dispose_of(int *fds, size_t count, size_t probes);
 /* Waits for the threads. */
 void disposal__wait(void);
 

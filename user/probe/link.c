@@ -13,6 +13,7 @@
 #include "probe/disposal.h"
 #include "probe/uprobe.h"
 #include "target/process.h"
+#include "target/procfs.h"
 #include "util/log.h"
 
 #define BREAKPOINT 0xcc
@@ -121,6 +122,8 @@ static int explain_failure(int err, pid_t pid)
 	switch (err) {
 	case -ESRCH:
 		return err;
+	case -EXDEV:
+		return procfs__check();
 	case -EACCES:
 	case -EPERM:
 		return log_fail(
@@ -211,7 +214,7 @@ void link__close(struct link *link)
 	if (link->claims >= 0)
 		close(link->claims);
 	process__close(link->process);
-	dispose_of(link->fds, link->fd_count);
+	dispose_of(link->fds, link->fd_count, link->count);
 	free(link);
 }
 

@@ -154,6 +154,9 @@ static void take_event(struct tracee *tracee, const struct event *event)
 		break;
 	case EVENT_SHUTDOWN:
 		tracee->shutting_down = true;
+		/* One that waits alone is served at once. */
+		if (tracee->session->shutdown_waits)
+			sweep__park(tracee);
 		tracee->session->shutdown_waits = true;
 		break;
 	default:

@@ -154,6 +154,8 @@ void events__on_death(void *tracee, const struct tenant *tenant, const struct ev
 void sweep__some(struct tracee *tracee, u64 deadline);
 /* Looks at all of them, for the last time. */
 void sweep__last(struct tracee *tracee);
+/* Lets a process that waits for that do so without using a CPU. */
+void sweep__park(struct tracee *tracee);
 
 /* interval.c */
 struct process_info *interval__process(struct tracee *tracee);

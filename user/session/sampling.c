@@ -299,8 +299,14 @@ static int start_ticking(struct session *session)
 static int open_gate(struct tracee *tracee)
 {
 	struct sampling *sampling = tracee->sampling;
-	int err = gate__open(tracee->interpreter, sampling->plan, &sampling->gate);
+	int err;
 
+	if (!process__writable(tracee->process))
+		return log_fail(-EACCES,
+				"no permission to write to process %d; run with sudo, "
+				"add CAP_DAC_OVERRIDE, or use --exact",
+				tracee->pid);
+	err = gate__open(tracee->interpreter, sampling->plan, &sampling->gate);
 	if (err == -EBUSY)
 		return log_fail(err, "another objsnoop is tracing process %d; end that one first",
 				tracee->pid);

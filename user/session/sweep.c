@@ -129,6 +129,14 @@ void sweep__some(struct tracee *tracee, u64 deadline)
 		sweep(tracee, deadline);
 }
 
+/* A pool of workers that all spin in their probes would leave us no time to serve them. */
+void sweep__park(struct tracee *tracee)
+{
+	interval__meter(tracee);
+	if (!follower__hold(tracee->session->follower, tracee->pid))
+		__atomic_store_n(&tracee->state->released, true, __ATOMIC_RELEASE);
+}
+
 void sweep__last(struct tracee *tracee)
 {
 	if (tracee->read_last)
@@ -144,4 +152,5 @@ void sweep__last(struct tracee *tracee)
 		return;
 	holders__finish(tracee);
 	__atomic_store_n(&tracee->state->released, true, __ATOMIC_RELEASE);
+	follower__release(tracee->session->follower, tracee->pid);
 }

@@ -17,6 +17,7 @@
 #include "target/hold.h"
 #include "target/launch.h"
 #include "target/process.h"
+#include "target/procfs.h"
 #include "util/bpf_load.h"
 #include "util/capability.h"
 #include "util/clock.h"
@@ -32,6 +33,7 @@ struct member {
 	pid_t pid;
 	u64 image;
 	struct event *exit; /* owns a pidfd */
+	struct hold hold;   /* by follower__hold(), if it has a pid */
 };
 
 struct follower {
@@ -73,6 +75,7 @@ static void stop_awaiting(struct event *event)
 
 static void remove_member(struct follower *follower, struct member *member)
 {
+	follower__release(follower, member->pid);
 	stop_awaiting(member->exit);
 	table__remove(&follower->members, member);
 }
@@ -219,22 +222,13 @@ static int is_python(const struct follow_event *event)
 	return result;
 }
 
-static bool is_current(const struct follower *follower, const struct hold *who)
-{
-	int pidfd = holds__open(&follower->holds, who);
-
-	if (pidfd >= 0)
-		close(pidfd);
-	return pidfd >= 0;
-}
-
 static void on_new_code(struct follower *follower, const struct follow_event *event, bool late)
 {
 	const struct hold *who = &event->who;
 	int python = is_python(event);
 	const u8 nothing = 0;
 
-	if (python == -ESRCH || !is_current(follower, who)) {
+	if (python == -ESRCH || !holds__is_current(&follower->holds, who)) {
 		if (late)
 			count_missed(follower);
 	} else if (python < 0) {
@@ -250,7 +244,7 @@ static void on_new_code(struct follower *follower, const struct follow_event *ev
 		if (follower->hooks.loaded(follower->hooks.ctx, (pid_t)who->pid, late))
 			return;
 		follower__drop(follower, (pid_t)who->pid);
-		if (late && !is_current(follower, who))
+		if (late && !holds__is_current(&follower->holds, who))
 			count_missed(follower);
 	}
 }
@@ -342,7 +336,7 @@ int follower__new(struct event_base *loop, const struct follow_hooks *hooks, str
 	follower->hooks = *hooks;
 	follower->members = TABLE_OF(struct member, pid);
 	bpf_load__begin();
-	err = load_programs(follower) ?: start_listening(follower);
+	err = procfs__check() ?: load_programs(follower) ?: start_listening(follower);
 	if (err) {
 		follower__free(follower);
 		return err;
@@ -457,6 +451,32 @@ void follower__drop(struct follower *follower, pid_t pid)
 		return;
 	set_state(follower, &(struct hold){ .pid = pid, .image = member->image }, FOLLOW_DORMANT);
 	remove_member(follower, member);
+}
+
+int follower__hold(struct follower *follower, pid_t pid)
+{
+	struct member *member = table__find(&follower->members, &pid);
+	struct task_stat stat;
+	struct hold hold;
+	int err;
+
+	if (!member || procfs__stat(pid, &stat) || !table__find(&follower->members, &stat.parent))
+		return -EPERM;
+	hold = (struct hold){ member->image, now_ns(), pid, pid };
+	err = holds__begin(&follower->holds, &hold);
+	if (!err)
+		member->hold = hold;
+	return err;
+}
+
+void follower__release(struct follower *follower, pid_t pid)
+{
+	struct member *member = table__find(&follower->members, &pid);
+
+	if (!member || !member->hold.pid)
+		return;
+	holds__release(&follower->holds, &member->hold);
+	member->hold.pid = 0;
 }
 
 u64 follower__missed(const struct follower *follower)

@@ -47,6 +47,11 @@ int follower__watch(struct follower *follower, pid_t pid);
 /* Undoes the taking of a process, inside a hook too: only an exec brings it up again. */
 void follower__drop(struct follower *follower, pid_t pid);
 
+/* Stops a process that was taken, if its parent is one too, and so will not mind. Silent. */
+int follower__hold(struct follower *follower, pid_t pid);
+/* Does nothing unless it is held. */
+void follower__release(struct follower *follower, pid_t pid);
+
 /* How many processes may have run Python without a hook being called. */
 u64 follower__missed(const struct follower *follower);
 

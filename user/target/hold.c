@@ -21,18 +21,37 @@
 #define SETTLE_US 20000
 #define SIGNAL_BIT(signal) (1ULL << ((signal)-1))
 
+bool holds__is_current(const struct holds *holds, const struct hold *hold)
+{
+	struct followed process;
+
+	return !bpf_map_lookup_elem(holds->followed_map, &hold->pid, &process) &&
+	       process.image == hold->image;
+}
+
 int holds__open(const struct holds *holds, const struct hold *hold)
 {
 	int pidfd = (int)syscall(SYS_pidfd_open, hold->pid, 0);
-	struct followed process;
 
 	if (pidfd < 0)
 		return -errno;
-	if (!bpf_map_lookup_elem(holds->followed_map, &hold->pid, &process) &&
-	    process.image == hold->image)
+	if (holds__is_current(holds, hold))
 		return pidfd;
 	close(pidfd);
 	return -ESRCH;
+}
+
+int holds__begin(const struct holds *holds, const struct hold *hold)
+{
+	const u8 nothing = 0;
+	int err = holds__is_current(holds, hold) ? 0 : -ESRCH;
+
+	err = err ?: bpf_map_update_elem(holds->map, hold, &nothing, BPF_ANY);
+	if (err || !tgkill((pid_t)hold->pid, (pid_t)hold->thread, SIGSTOP))
+		return err;
+	err = -errno;
+	bpf_map_delete_elem(holds->map, hold);
+	return err;
 }
 
 static bool on_record(const struct holds *holds, const struct hold *hold)
@@ -122,6 +141,8 @@ void holds__release(const struct holds *holds, const struct hold *hold)
 
 	if (!on_record(holds, hold))
 		return;
+	if (holds->guardian)
+		holds->status->heard = now_ns();
 	pidfd = holds__open(holds, hold);
 	if (pidfd >= 0) {
 		if (wait_for_delivery(hold))

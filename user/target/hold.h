@@ -10,8 +10,8 @@ struct holds {
 	int map;
 	int followed_map;
 	struct follow_status *status; /* shared with BPF and the guardian */
-	pid_t guardian;
-	int lifeline; /* the guardian lets everything go when this closes */
+	pid_t guardian;		      /* 0 in the guardian itself */
+	int lifeline;		      /* the guardian lets everything go when this closes */
 };
 
 int holds__start_guardian(struct holds *holds);
@@ -21,8 +21,13 @@ void holds__stop_guardian(struct holds *holds);
 /* The guardian is patient for as long as we are busy with one process after another. */
 void holds__set_working(struct holds *holds, bool working);
 
-/* A pidfd for the process, unless it has since exited or exec'd. */
+/* False if the process has since exited or exec'd. */
+bool holds__is_current(const struct holds *holds, const struct hold *hold);
+/* A pidfd for it, if it is. */
 int holds__open(const struct holds *holds, const struct hold *hold);
+
+/* Does from outside what the BPF programs do from inside. */
+int holds__begin(const struct holds *holds, const struct hold *hold);
 
 /* Whether the process is still held. Waits for a signal that is on its way. */
 bool holds__in_force(const struct holds *holds, const struct hold *hold);

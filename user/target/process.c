@@ -19,26 +19,19 @@ struct process {
 	int pidfd;
 	int dir;
 	int memory; /* bound to the address space at the time of opening, not to the pid */
+	u64 stack;
 	char name[16];
 };
 
-/* Under a /proc of another PID namespace, every pid would name the wrong process. */
-static bool proc_is_ours(void)
-{
-	char self[16] = "";
-
-	return readlink("/proc/self", self, sizeof(self) - 1) > 0 &&
-	       strtol(self, NULL, 10) == getpid();
-}
-
 static int open_descriptors(struct process *process)
 {
+	struct task_stat stat;
 	char path[32];
 
 	process->pidfd = (int)syscall(SYS_pidfd_open, process->pid, 0);
 	if (process->pidfd < 0)
 		return errno == EINVAL || errno == ENOENT ? -ESRCH : -errno;
-	if (!proc_is_ours())
+	if (!procfs__is_ours())
 		return -EXDEV;
 	snprintf(path, sizeof(path), "/proc/%d", process->pid);
 	process->dir = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
@@ -49,6 +42,10 @@ static int open_descriptors(struct process *process)
 		process->memory = openat(process->dir, "mem", O_RDONLY | O_CLOEXEC);
 	if (process->memory < 0)
 		return errno == ENOENT ? -ESRCH : -errno;
+	if (procfs__stat(process->pid, &stat))
+		return -ESRCH;
+	process->stack = stat.stack;
+	memcpy(process->name, stat.name, sizeof(process->name));
 	/* If the pidfd's process still lives, the pid has not been recycled in between. */
 	return process__alive(process) ? 0 : -ESRCH;
 }
@@ -56,7 +53,6 @@ static int open_descriptors(struct process *process)
 int process__try_open(pid_t pid, struct process **out)
 {
 	struct process *process = malloc(sizeof(*process));
-	ssize_t length;
 	int err;
 
 	if (!process)
@@ -67,9 +63,6 @@ int process__try_open(pid_t pid, struct process **out)
 		process__close(process);
 		return err;
 	}
-	length = read_text_at(process->dir, "comm", process->name, sizeof(process->name));
-	if (length > 0 && process->name[length - 1] == '\n')
-		process->name[length - 1] = '\0';
 	*out = process;
 	return 0;
 }
@@ -102,8 +95,7 @@ int process__open(pid_t pid, struct process **process)
 	case -ESRCH:
 		return explain_absence(pid);
 	case -EXDEV:
-		return log_fail(err, "/proc is not that of our PID namespace; "
-				     "run `mount -t proc proc /proc` in it");
+		return procfs__check();
 	case -EACCES:
 	case -EPERM:
 		return log_fail(
@@ -155,12 +147,21 @@ bool process__exited(const struct process *process)
 	return poll(&exited, 1, 0) > 0;
 }
 
+bool process__writable(const struct process *process)
+{
+	return (fcntl(process->memory, F_GETFL) & O_ACCMODE) == O_RDWR;
+}
+
 bool process__alive(const struct process *process)
 {
 	char byte;
 
-	/* An unmapped address gives an error; an address space that is gone gives end of file. */
-	return pread(process->memory, &byte, 1, 0) != 0 && !process__exited(process);
+	/*
+	 * An address space that is gone gives end of file. An unmapped address would do to tell,
+	 * but for that the kernel takes the target's mmap lock for writing.
+	 */
+	return pread(process->memory, &byte, 1, (off_t)process->stack) != 0 &&
+	       !process__exited(process);
 }
 
 int process__usage(const struct process *process, struct usage *usage)

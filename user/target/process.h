@@ -37,6 +37,8 @@ const char *process__name(const struct process *process);
 int process__pidfd(const struct process *process);
 /* Its directory in /proc, which never comes to mean another process. */
 int process__dir(const struct process *process);
+/* False if we have the right to read its memory, but not to write it. */
+bool process__writable(const struct process *process);
 bool process__alive(const struct process *process);
 /* Unlike the above, it takes no notice of an exec. */
 bool process__exited(const struct process *process);

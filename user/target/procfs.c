@@ -11,9 +11,28 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "util/log.h"
+
 #define STAT_PARENT_FIELD 4
 #define STAT_START_TIME_FIELD 22
+#define STAT_STACK_FIELD 28
 #define RESOLVE_ATTEMPTS 16
+
+bool procfs__is_ours(void)
+{
+	char self[16] = "";
+
+	return readlink("/proc/self", self, sizeof(self) - 1) > 0 &&
+	       strtol(self, NULL, 10) == getpid();
+}
+
+int procfs__check(void)
+{
+	if (procfs__is_ours())
+		return 0;
+	return log_fail(-EXDEV, "/proc is not that of our PID namespace; "
+				"run `mount -t proc proc /proc` in it");
+}
 
 ssize_t read_text_at(int dir, const char *path, char *text, size_t size)
 {
@@ -71,12 +90,15 @@ int procfs__stat(pid_t pid, struct task_stat *stat)
 	*stat = (struct task_stat){ .state = rest[2] };
 	snprintf(stat->name, sizeof(stat->name), "%.*s", (int)(rest - name - 1), name + 1);
 	rest += 3;
-	for (int field = STAT_PARENT_FIELD; field <= STAT_START_TIME_FIELD; field++) {
-		s64 number = strtoll(rest, &rest, 10);
+	for (int field = STAT_PARENT_FIELD; field <= STAT_STACK_FIELD; field++) {
+		u64 number = strtoull(rest, &rest, 10);
 
 		if (field == STAT_PARENT_FIELD)
 			stat->parent = (pid_t)number;
-		stat->start_time = number;
+		else if (field == STAT_START_TIME_FIELD)
+			stat->start_time = number;
+		else if (field == STAT_STACK_FIELD)
+			stat->stack = number;
 	}
 	return 0;
 }

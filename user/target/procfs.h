@@ -1,11 +1,16 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Small readers for /proc and /sys. All are silent. */
+/* Small readers for /proc and /sys. */
 #pragma once
 
 #include <stddef.h>
 #include <sys/types.h>
 
 #include "types.h"
+
+/* Under a /proc of another PID namespace, every pid would name the wrong process. */
+bool procfs__is_ours(void);
+/* Says so if it is not. The rest are silent. */
+int procfs__check(void);
 
 /* Reads as much of a file as fits and ends it with a NUL. Returns its length. */
 ssize_t read_text_at(int dir, const char *path, char *text, size_t size);
@@ -19,6 +24,7 @@ struct task_stat {
 	char state;
 	pid_t parent;
 	u64 start_time; /* in clock ticks since boot */
+	u64 stack;
 };
 
 int procfs__stat(pid_t pid, struct task_stat *stat);

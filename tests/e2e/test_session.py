@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-2-Clause
 """Exact tracing from start to end: attaching, launching, stopping and refusing."""
 
+import os
 import pwd
 import shutil
 import signal

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-2-Clause
-"""Work of a known size for any process to do. As a program, it does the work that its input asks."""
+"""Work of a known size for any process to do. As a program, it does what its input asks."""
 
 import os
 import sys

@@ -30,7 +30,7 @@ GLOBAL int start_collection(struct process_state *p, struct thread *t, u32 gener
 		.position = needs_looks(p) ? 0 : python_position(p, t),
 	};
 	t->collection.start_ns = bpf_ktime_get_ns();
-	return p->layout.minor >= 13 ? look_before_finalizers(p, t) : 0;
+	return 0;
 }
 
 GLOBAL int end_collection(struct process_state *p, struct thread *t)

@@ -125,6 +125,7 @@ GLOBAL int handle_resize(struct process_state *p, struct thread *t, struct hit *
 		return 0;
 	if (needs_looks(p)) {
 		acquit(p, t, hit->other);
+		report_if_garbage(p, t, hit->object);
 		add_suspect(p, t, hit->object);
 	}
 	event_of(p, t, EVENT_RESIZE, hit)->type = t->type.id;

@@ -29,6 +29,8 @@ struct py_layout {
 	s32 thread_frame;     /* the top frame, or on 3.11 and 3.12 the cframe that holds it */
 	s32 thread_stack_top; /* from 3.11: the end of the frames that the thread owns */
 	s32 cframe_frame;
+	s32 interpreter_gil; /* a pointer, from 3.12; before that the GIL is in the runtime */
+	s32 gil_switches;
 	s32 interpreter_collecting;
 
 	s32 frame_previous;
@@ -76,3 +78,9 @@ struct py_layout {
 	s32 keys_entry_count;
 	s32 keys_indices;
 };
+
+/* A collection then takes the young objects and some of the old ones, or only marks. */
+static inline bool layout__collects_in_increments(const struct py_layout *layout)
+{
+	return layout->minor == 14 && layout->micro < 5 && !layout->free_threaded;
+}

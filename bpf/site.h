@@ -13,7 +13,7 @@ enum site_kind {
 	SITE_AUDIT,	/* first: the event's name; second: its first value */
 	SITE_SHUTDOWN,	/* threads are joined and atexit has run, or _exit() is next */
 	SITE_GC_START,	/* first: the generation, in the low 32 bits */
-	SITE_GC_MARKED, /* up to 3.12: the garbage is known, and no finalizer has run */
+	SITE_GC_MARKED, /* the garbage is known, and no finalizer has run */
 	SITE_GC_END,
 	SITE_AWAITED, /* a birth, while a watch waits for its object; first: the object */
 	SITE_GATE,    /* the gate's way to reach BPF */

@@ -73,6 +73,8 @@ struct collector_state {
 	u64 newest;			   /* suspect */
 	u64 collected_ns[GENERATIONS - 1]; /* when each younger generation last was */
 	u64 recent_ns[EXTRA_LOOKS + 1];
+	bool has_suspects;
+	bool looking; /* what is dead now may yet be reported as garbage */
 };
 
 #define AWAITED_WORDS 2

@@ -1,14 +1,15 @@
 /* SPDX-License-Identifier: (BSD-2-Clause OR GPL-2.0-only) */
 /*
- * The gate sees no deaths, so sampled objects get a look once a collection has marked its garbage
- * (from 3.13, at its start), and another at its end. They are listed by age, and a collection looks
- * only as far back as it collects: the looks stay a small, fixed share of its own work.
+ * The gate sees no deaths, so sampled objects get a look once a collection has marked its garbage,
+ * and another at its end. They are listed by age, and a collection looks only as far back as it
+ * collects: the looks stay a small, fixed share of its own work. An increment has no such bound, so
+ * there the gate is told to see deaths.
  */
 #pragma once
 
 #include "stack.bpf.h"
 
-#define MAX_SUSPECTS 65536
+#define MAX_SUSPECTS (1 << 19)
 
 enum finding {
 	FOUND_REACHABLE,
@@ -26,7 +27,8 @@ struct suspect {
 };
 
 struct {
-	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
 	__uint(max_entries, MAX_SUSPECTS);
 	__type(key, struct address_key);
 	__type(value, struct suspect);
@@ -34,7 +36,8 @@ struct {
 
 static __always_inline bool needs_looks(const struct process_state *p)
 {
-	return p->counts_births && !p->sees_all_births && !p->layout.free_threaded;
+	return p->counts_births && !p->sees_all_births && !p->layout.free_threaded &&
+	       !layout__collects_in_increments(&p->layout);
 }
 
 static __always_inline struct suspect *find_suspect(const struct process_state *p, u64 object)
@@ -44,12 +47,16 @@ static __always_inline struct suspect *find_suspect(const struct process_state *
 	return object ? bpf_map_lookup_elem(&suspects, &key) : NULL;
 }
 
-/* Other threads run only if this one lets go of the GIL, and then it has to wait to get it back. */
-static __always_inline u64 turns_given_away(void)
+/* How often the GIL has passed to another thread. */
+static __always_inline u64 gil_turns(const struct process_state *p, struct thread *t)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
+	const struct py_layout *layout = &p->layout;
+	u64 gil = p->runtime;
 
-	return task->signal->live.counter > 1 ? task->nvcsw : 0;
+	if (layout->interpreter_gil != ABSENT)
+		gil = read_pointer(read_pointer(thread_state(p, t) + layout->thread_interpreter) +
+				   layout->interpreter_gil);
+	return read_pointer(gil + layout->gil_switches);
 }
 
 /* Takes a dead object off the list, and returns whether it died as garbage. */
@@ -76,7 +83,7 @@ GLOBAL int acquit(struct process_state *p, struct thread *t, u64 object)
 	key = key_of(p, object);
 	bpf_map_delete_elem(&suspects, &key);
 	if (finding == FOUND_UNEXAMINED)
-		return t->collection.start_ns && t->collection.turns == turns_given_away();
+		return t->collection.start_ns && t->collection.turns == gil_turns(p, t);
 	return finding == FOUND_GARBAGE;
 }
 
@@ -101,10 +108,11 @@ GLOBAL int add_suspect(struct process_state *p, struct thread *t, u64 object)
 	key = key_of(p, object);
 	suspect.type = t->type_address;
 	suspect.has_gc_header = t->type.traits & TYPE_GC;
+	p->collector.has_suspects = true;
 	suspect.older = p->collector.newest;
 	suspect.born_ns = bpf_ktime_get_ns();
 	if (bpf_map_update_elem(&suspects, &key, &suspect, BPF_NOEXIST))
-		return 0;
+		return lose(p, LOSS_WATCH_SET_FULL);
 	older = find_suspect(p, suspect.older);
 	if (older)
 		older->newer = object;
@@ -124,7 +132,7 @@ struct round {
 static __always_inline enum finding examine(const struct round *round,
 					    const struct suspect *suspect, const u64 *gc_header)
 {
-	if (!suspect->has_gc_header || !gc_header[0] || round->p->layout.minor >= 13)
+	if (!suspect->has_gc_header || !gc_header[0])
 		return FOUND_UNEXAMINED;
 	if (gc_header[1] & GC_COLLECTING)
 		return FOUND_GARBAGE;
@@ -177,7 +185,8 @@ GLOBAL int look_before_finalizers(struct process_state *p, struct thread *t)
 	recent = p->collector.recent_ns[EXTRA_LOOKS];
 	t->collection.horizon_ns =
 		round.collected_since_ns < recent ? round.collected_since_ns : recent;
-	t->collection.turns = turns_given_away();
+	t->collection.turns = gil_turns(p, t);
+	p->collector.looking = true;
 	round.object = p->collector.newest;
 	bpf_loop(MAX_SUSPECTS, look_at_suspect, &round, 0);
 	t->collection.looking_ns = bpf_ktime_get_ns() - start + 1;
@@ -193,6 +202,7 @@ GLOBAL int look_after_collection(struct process_state *p, struct thread *t)
 	round.object = p->collector.newest;
 	if (t->collection.looking_ns)
 		bpf_loop(MAX_SUSPECTS, look_at_suspect, &round, 0);
+	p->collector.looking = false;
 	for (u32 i = 0; i < GENERATIONS - 1; i++)
 		if (i <= t->collection.generation)
 			p->collector.collected_ns[i] = t->collection.start_ns;

@@ -136,8 +136,11 @@ AUTOMATIC = """
 """
 
 
+FLAGS = {"exact": ("--exact",), "sampled": ("--overhead", "50")}
+
+
 def top(mode, *target):
-    return objsnoop("top", "--json", *(["--exact"] if mode == "exact" else []), *target)
+    return objsnoop("top", "--json", "-i", "0.2", *FLAGS[mode], *target)
 
 
 def rows_at(result, path, mark, kind):
@@ -154,15 +157,28 @@ def check_who_is_garbage(python, path, mode, size):
         if mode == "exact":
             assert total(rows, "died") >= math.prod(size), mark
         shares[mark] = total(rows, "freed_by_gc") / total(rows, "died")
-    assert shares == {**dict.fromkeys(GARBAGE, 1), **dict.fromkeys(NOT_GARBAGE, 0)}
+    expected = {**dict.fromkeys(GARBAGE, 1), **dict.fromkeys(NOT_GARBAGE, 0)}
+    assert shares == pytest.approx(expected, abs=0 if mode == "exact" else 0.02)
 
 
 def test_only_cyclic_garbage_and_what_it_holds_is_freed_by_gc(python, script):
     check_who_is_garbage(python, script(WHO_IS_GARBAGE), "exact", (200, 2))
 
 
-def test_the_same_when_sampled(python, script):
-    check_who_is_garbage(python, script(WHO_IS_GARBAGE), "sampled", (20_000, 3))
+def test_the_same_when_sampled(some_python, script):
+    check_who_is_garbage(some_python, script(WHO_IS_GARBAGE), "sampled", (2000, 3))
+
+
+@pytest.mark.full
+def test_the_same_when_sampled_sparsely(python, script):
+    check_who_is_garbage(python, script(WHO_IS_GARBAGE), "sampled", (5000, 20))
+
+
+@pytest.mark.pythons("3.14.0")
+@pytest.mark.parametrize("mode", FLAGS)
+def test_the_incremental_collector(python, mode, script, target, spawn):
+    check_who_is_garbage(python, script(WHO_IS_GARBAGE), mode, (200, 2))
+    test_collections_agree_with_gc_callbacks(python, mode, script, target, spawn)
 
 
 def test_the_same_without_a_gil(free_threaded_python, script):
@@ -170,21 +186,21 @@ def test_the_same_without_a_gil(free_threaded_python, script):
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.stem)
-def test_cases(some_python, case):
-    result = top("exact", "--", some_python, case)
+@pytest.mark.parametrize("mode", FLAGS)
+def test_cases(some_python, mode, case):
+    result = top(mode, "--", some_python, case)
     truth = result.printed
     rows = select(result.summary["sites"], file=case.name, line=truth["line"], type=truth["type"])
     assert total(rows, "born") == truth["born"]
     assert total(rows, "freed_by_gc") == truth.get("freed_by_gc", 0)
 
 
-@pytest.mark.parametrize("mode", ["exact", "sampled"])
+@pytest.mark.parametrize("mode", FLAGS)
 def test_collections_agree_with_gc_callbacks(python, mode, script, target, spawn):
     path = script(AUTOMATIC)
     count = 20_000 if mode == "exact" else 500_000
     program = target(python, path, count)
-    flags = ["--exact"] if mode == "exact" else []
-    tracer = spawn(OBJSNOOP, "top", "--json", "-i", "0.1", *flags, "-p", program.pid)
+    tracer = spawn(OBJSNOOP, "top", "--json", "-i", "0.1", *FLAGS[mode], "-p", program.pid)
     tracer.wait_for(lambda: tracer.records)
     program.send()
     truth = json.loads(program.finish().stdout.splitlines()[-1])

@@ -125,23 +125,24 @@ struct process_state *tracer__add_process(struct tracer *tracer)
 	return NULL;
 }
 
-static void forget_ids(struct tracer *tracer, u32 serial)
+/* Empties a map that is keyed by address of one process's entries. */
+static void forget_process(const struct bpf_map *from, u32 serial)
 {
 	struct address_key *keys = calloc(HISTORY_BATCH, sizeof(*keys));
-	struct id_history *histories = calloc(HISTORY_BATCH, sizeof(*histories));
-	int map = bpf_map__fd(tracer->bpf->maps.id_histories), end = !keys || !histories;
+	void *values = calloc(HISTORY_BATCH, bpf_map__value_size(from));
+	int map = bpf_map__fd(from), end = !keys || !values;
 
 	for (u32 bucket = 0; !end;) {
 		u32 count = HISTORY_BATCH, ours = 0;
 
-		end = bpf_map_lookup_batch(map, &bucket, &bucket, keys, histories, &count, NULL);
+		end = bpf_map_lookup_batch(map, &bucket, &bucket, keys, values, &count, NULL);
 		for (u32 i = 0; i < count; i++)
 			if (keys[i].process == serial)
 				keys[ours++] = keys[i];
 		bpf_map_delete_batch(map, keys, &ours, NULL);
 	}
 	free(keys);
-	free(histories);
+	free(values);
 }
 
 void tracer__remove_process(struct tracer *tracer, struct process_state *state)
@@ -149,7 +150,9 @@ void tracer__remove_process(struct tracer *tracer, struct process_state *state)
 	state->active = false;
 	state->released = true;
 	if (state->has_ids)
-		forget_ids(tracer, state->serial);
+		forget_process(tracer->bpf->maps.id_histories, state->serial);
+	if (state->collector.has_suspects)
+		forget_process(tracer->bpf->maps.suspects, state->serial);
 	state->serial = 0;
 }
 

@@ -20,6 +20,8 @@ FIELD(layout.thread_interpreter,           16,   16,   16,   16,   16,   16,   1
 FIELD(layout.thread_frame,                 24,   24,   56,   56,   72,   72,   72,   72,   72)
 FIELD(layout.thread_stack_top,             -1,   -1,  304,  240,  240,  240,  240,  240,  264)
 FIELD(layout.cframe_frame,                 -1,   -1,    8,    0,   -1,   -1,   -1,   -1,   -1)
+FIELD(layout.interpreter_gil,              -1,   -1,   -1,  384,   16,   16,   16,   16,   16)
+FIELD(layout.gil_switches,                376,  376,  384,   24,   24,   32,   24,   32,   24)
 FIELD(layout.frame_previous,               24,   24,   48,    8,    8,    8,    8,    8,    8)
 FIELD(layout.frame_code,                   32,   32,   32,    0,    0,    0,    0,    0,    0)
 FIELD(layout.frame_instruction,           104,   96,   56,   56,   56,   56,   56,   56,   56)

@@ -224,7 +224,7 @@ static void tick(struct tracee *tracee)
 	if (!tracee->state->active || !take_reading(sampling))
 		return;
 	set_pace(tracee);
-	if (sampling->reading.births > BIRTHS_WITH_DEATHS)
+	if (!sampling->collector && sampling->reading.births > BIRTHS_WITH_DEATHS)
 		gate__ignore_deaths(sampling->gate);
 	thin_survivors(tracee);
 	gate__send_mail(sampling->gate, &sampling->reading);
@@ -321,7 +321,9 @@ static int start_gate(struct tracee *tracee)
 		.mode = samples(tracee) ? GATE_SAMPLING : GATE_IDS,
 		.pace = allowed_pace(tracee),
 		.roomy = sampling->in_allowance || !samples(tracee),
-		.deaths = sampling->in_allowance && !samples(tracee),
+		.deaths = samples(tracee)
+				  ? layout__collects_in_increments(&tracee->interpreter->layout)
+				  : sampling->in_allowance,
 		.watches = tracee->seeds.watches,
 		.watch_count = tracee->seeds.count,
 		.held = tracee->arrival == ARRIVAL_NEW,

@@ -77,6 +77,9 @@ static bool sweep_batch(struct tracee *tracee, struct batch *batch)
 			    header__size(&tracee->interpreter->layout), batch->headers) ||
 	    !still_there(tracee) || tracee->state->reading_missed)
 		return false;
+	if (was_active && tracee->state->collector.looking &&
+	    !(tracee->session->unknown & UNKNOWN_GC))
+		return true;
 	/* What happened before the headers were read is in the ring, and must be counted first. */
 	if (was_active && batch->count)
 		session__fail(tracee->session, tracer__drain(tracee->session->tracer));

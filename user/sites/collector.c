@@ -200,11 +200,11 @@ int find_collector(struct finder *finder)
 
 	find_guards(&search, SITE_GC_START, "gc: collecting generation %d", DEBUG_STATS, 0);
 	/* The incremental collector reports late or never, but then it calls gc.callbacks. */
-	if (layout->minor == 14 && layout->micro < 5 && !layout->free_threaded)
+	if (layout__collects_in_increments(layout))
 		find_guards(&search, SITE_GC_END, "stop", ANY_BRANCH, search.guards[0].address);
 	else
 		find_guards(&search, SITE_GC_END, "gc: done, %zd unreachable", DEBUG_STATS, 0);
-	if (layout->minor < 13)
+	if (!layout->free_threaded && !layout__collects_in_increments(layout))
 		find_guards(&search, SITE_GC_MARKED, "collectable", DEBUG_COLLECTABLE,
 			    search.guards[0].address);
 

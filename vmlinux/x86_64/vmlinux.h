@@ -85,7 +85,6 @@ struct seccomp {
 
 struct task_struct {
 	struct seccomp seccomp;
-	unsigned long nvcsw;
 	int pid;
 	int tgid;
 	struct pid *thread_pid;

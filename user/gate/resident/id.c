@@ -62,7 +62,7 @@ void on_death(u64 object)
 {
 	u64 *slot = watch__find(object);
 
-	if (!slot || !afford_death_place(READ_ONCE(*slot)))
+	if (!slot || !(READ_ONCE(*slot) & WATCH_SAMPLED || afford_death_place(READ_ONCE(*slot))))
 		return;
 	__atomic_fetch_or(slot, WATCH_PLACED, __ATOMIC_RELAXED);
 	lane__call(current_lane(), (union gate_message){ .call = GATE_DYING }, object, 0, 0);

@@ -5,6 +5,10 @@
 #include "exact.bpf.h"
 #include "gate.h"
 
+#define TPFLAGS_RESIZABLE (7U << 26) /* tuple, bytes and str */
+/* Added to a buffer's address, so that the ledger can hold both it and an object in it. */
+#define BUFFER_TAG 4
+
 /* Where the argument registers are in a thread's saved ones. */
 enum gate_argument {
 	ARGUMENT_OBJECT = 7,
@@ -58,7 +62,7 @@ static __always_inline int gate_birth(struct process_state *p, struct thread *t,
 				      union gate_message message)
 {
 	if (message.flags & GATE_ADOPTED) {
-		new_event(p, t, EVENT_NO_BUFFER, hit->object - message.header);
+		new_event(p, t, EVENT_NO_BUFFER, hit->object - message.header + BUFFER_TAG);
 		send_event(p, t);
 	}
 	if (!hit->weight) {
@@ -88,6 +92,39 @@ static __always_inline int gate_death(struct process_state *p, struct thread *t,
 	/* Its finalizer has run, and its type is of no more use. */
 	t->type = (struct name){ 0 };
 	return handle_death(p, t, hit);
+}
+
+/* The gate cannot tell a resized object from a bytearray's data in a dead object's block. */
+GLOBAL int identify_resized(struct process_state *p, struct thread *t, u64 object)
+{
+	return p && t && read_header(p, &t->header, object) &&
+	       header__refcount(&p->layout, &t->header) == 1 &&
+	       read_pointer(header__type(&p->layout, &t->header) + p->layout.type_flags) &
+		       TPFLAGS_RESIZABLE &&
+	       identify_object(p, t, object);
+}
+
+static __always_inline int gate_resize(struct process_state *p, struct thread *t, struct hit *hit)
+{
+	if (identify_resized(p, t, hit->object))
+		return handle_resize(p, t, hit);
+	change_tenant(p, hit->other, false);
+	return infer_death(p, t, hit->other, hit->clock);
+}
+
+static __always_inline int gate_buffer(struct process_state *p, struct thread *t, struct hit *hit,
+				       union gate_message message)
+{
+	bool is_object =
+		message.flags & GATE_RESIZING && (identify_resized(p, t, hit->object) ||
+						  identify_resized(p, t, hit->object + GC_PREFIX));
+
+	hit->object += BUFFER_TAG;
+	if (!is_object)
+		return handle_buffer(p, t, hit);
+	event_of(p, t, EVENT_BUFFER, hit)->type = t->type.id;
+	walk_stack(p, t, 0);
+	return send_event(p, t);
 }
 
 GLOBAL int gate_called(struct process_state *p, struct thread *t)
@@ -123,11 +160,11 @@ GLOBAL int gate_called(struct process_state *p, struct thread *t)
 	case GATE_DYING:
 		return exact_death(p, t, hit.object);
 	case GATE_RESIZE:
-		return identify_object(p, t, hit.object) ? handle_resize(p, t, &hit) : 0;
+		return gate_resize(p, t, &hit);
 	case GATE_BUFFER:
-		return handle_buffer(p, t, &hit);
+		return gate_buffer(p, t, &hit, message);
 	case GATE_RELEASE:
-		return infer_death(p, t, hit.object, hit.clock);
+		return infer_death(p, t, hit.object + BUFFER_TAG, hit.clock);
 	case GATE_ID:
 		return handle_id(p, t, &hit);
 	}

@@ -24,6 +24,7 @@ enum gate_flag {
 	GATE_ALLOCATED = 1 << 0, /* the allocator served this birth, and was asked for size */
 	GATE_RECYCLED = 1 << 1,	 /* it is known not to have */
 	GATE_ADOPTED = 1 << 2,	 /* the object's block was just reported as a buffer */
+	GATE_RESIZING = 1 << 3,	 /* this buffer may be the new block of a str, bytes or tuple */
 };
 
 union gate_message {

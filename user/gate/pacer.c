@@ -7,7 +7,10 @@
 #define MEMORY_NS 1.5e9
 #define GUESSED_EVENT_NS 8000.0
 #define GUESS_WEIGHT 20 /* events */
-#define FIRST_INTERVAL 256
+/* Before the program has run, a guess. It must last through a wait, or a burst would find it at 1.
+ */
+#define GUESSED_CPU_NS 1e7
+#define GUESSED_DEMAND 2e4
 
 /* Shares of the budget. A busy program yields plenty of samples long before it is spent. */
 #define USUAL_SHARE 0.35
@@ -26,8 +29,11 @@ void pacer__init(struct pacer *pacer, double budget)
 		.budget = budget,
 		.sample_tokens = FIRST_TOKENS,
 		.id_tokens = FIRST_TOKENS,
-		.pace = { FIRST_INTERVAL, FIRST_TOKENS, 0, FIRST_TOKENS },
+		.recent = { .wall_ns = NS_PER_SECOND,
+			    .cpu_ns = GUESSED_CPU_NS,
+			    .demand = GUESSED_DEMAND },
 	};
+	pacer__step(pacer, &(struct pace_step){ 0 }, 0);
 }
 
 static double own_ns(const struct pace_step *step)
@@ -75,8 +81,6 @@ void pacer__step(struct pacer *pacer, const struct pace_step *step, u32 id_mask)
 
 	remember(recent, step);
 	own = own_ns(recent);
-	if (own <= 0)
-		return;
 	cost = event_ns(recent);
 	most = fmax(pacer->budget * LARGEST_SHARE - recent->collector_ns / own,
 		    pacer->budget * SMALLEST_SHARE);

@@ -75,7 +75,7 @@ static void take_birth(struct tracee *tracee, const struct event *event)
 {
 	struct origin origin = { .stack = stack_of(tracee, event) };
 
-	if (event->kind == EVENT_BUFFER)
+	if (event->kind == EVENT_BUFFER && !event->type)
 		origin.type = tracee->session->buffer_type;
 	else
 		origin.type = symbols__type(&tracee->symbols, event->type, &origin.type_address);

@@ -7,6 +7,12 @@
 #define ALWAYS_SAMPLED (32ULL << 20) /* bytes */
 #define INLINE static inline __attribute__((always_inline))
 
+enum request {
+	REQUEST_NEW,
+	REQUEST_RESIZE,
+	REQUEST_REALLOC_OF_NULL,
+};
+
 #define ORIGINAL(type, hook) ((type *)gate.setup.hooks[hook].original)
 typedef u64 malloc_function(void *ctx, u64 size);
 typedef u64 calloc_function(void *ctx, u64 count, u64 size);
@@ -42,8 +48,11 @@ static void report_buffer(struct gate_lane *lane, u64 block, u64 size, u32 weigh
 		lane->reported = (struct gate_block){ block, size, weight, false };
 	gate.counters.buffer_demand += current_interval();
 	spend_credit();
-	lane__call(lane, (union gate_message){ .call = GATE_BUFFER, .weight = weight }, block, 0,
-		   size);
+	lane__call(lane,
+		   (union gate_message){ .call = GATE_BUFFER,
+					 .weight = weight,
+					 .flags = lane->resizing ? GATE_RESIZING : 0 },
+		   block, 0, size);
 }
 
 static void sample_by_bytes(u64 block, u64 size)
@@ -79,14 +88,12 @@ static bool is_dict_keys(u64 size)
  * Small buffers share the luck of the birth that follows them. If very many do, the interval has
  * grown meanwhile, and they are thinned to match it.
  */
-static u32 small_buffer_weight(struct gate_lane *lane, enum gate_domain domain, u64 size)
+static u32 small_buffer_weight(struct gate_lane *lane, u64 size)
 {
 	u32 weight = lane->weight;
 	u32 interval = current_interval();
 
-	if (!lane->window || !size || size > GATE_SMALL_BLOCK || !weight)
-		return 0;
-	if (domain == GATE_OBJECT && !is_dict_keys(size))
+	if (!size || size > GATE_SMALL_BLOCK || !weight)
 		return 0;
 	return interval > weight ? weight * draw(lane, interval / weight) : weight;
 }
@@ -109,10 +116,21 @@ static u64 force_raw(struct gate_lane *lane, enum gate_domain domain, void *ctx,
 	return small ?: large ?: block;
 }
 
-static u64 note_small_domain(enum gate_domain domain, void *ctx, u64 block, u64 size, bool resized)
+/* The object allocator also serves dict keys, known by size, and bytearrays, which use realloc. */
+static bool may_be_buffer(enum gate_domain domain, enum request request, u64 size)
+{
+	return domain != GATE_OBJECT || request == REQUEST_REALLOC_OF_NULL ||
+	       (request == REQUEST_NEW && is_dict_keys(size));
+}
+
+static u64 note_small_domain(enum gate_domain domain, void *ctx, u64 block, u64 size,
+			     enum request request)
 {
 	struct gate_lane *lane = current_lane();
-	u32 weight = resized && domain == GATE_OBJECT ? 0 : small_buffer_weight(lane, domain, size);
+	bool resized = request == REQUEST_RESIZE;
+	u32 weight = lane->window && may_be_buffer(domain, request, size)
+			     ? small_buffer_weight(lane, size)
+			     : 0;
 
 	if (unlikely(weight) && current_mode() == GATE_SAMPLING) {
 		if (gate.setup.nested)
@@ -128,7 +146,7 @@ static u64 note_small_domain(enum gate_domain domain, void *ctx, u64 block, u64 
 	return block;
 }
 
-INLINE u64 note_block(enum gate_domain domain, void *ctx, u64 block, u64 size, bool resized)
+INLINE u64 note_block(enum gate_domain domain, void *ctx, u64 block, u64 size, enum request request)
 {
 	/* A tool that saved this hook may put it back long after objsnoop has left. */
 	if (unlikely(!gate.mode))
@@ -136,7 +154,7 @@ INLINE u64 note_block(enum gate_domain domain, void *ctx, u64 block, u64 size, b
 	if (unlikely(!block))
 		return 0;
 	if (domain != GATE_RAW)
-		return note_small_domain(domain, ctx, block, size, resized);
+		return note_small_domain(domain, ctx, block, size, request);
 	if (size > GATE_SMALL_BLOCK)
 		sample_by_bytes(block, size);
 	return block;
@@ -172,7 +190,8 @@ static void note_resize(u64 entry, u64 block, u64 size)
 	if (watch__take(watch__find(to)) & WATCH_ID)
 		lane__defer(lane, to, false);
 	entry &= ~(WATCH_ADDRESS | WATCH_HOLLOW | WATCH_PLACED);
-	watch__add(entry | to | WATCH_MOVED | (hollow ? WATCH_HOLLOW : 0));
+	watch__add(entry | to | (hollow ? WATCH_HOLLOW : 0));
+	lane->moved = (struct gate_look){ to, gate_lane__clock(lane) + 1 };
 	lane__move_look(lane, from, to);
 	if (news)
 		lane__call(lane, (union gate_message){ .call = GATE_RESIZE }, to, from,
@@ -181,44 +200,53 @@ static void note_resize(u64 entry, u64 block, u64 size)
 
 INLINE u64 hooked_realloc(enum gate_domain domain, void *ctx, u64 old, u64 size)
 {
+	struct gate_lane *lane = current_lane();
 	u64 entry = 0;
 	u64 block;
 
 	if (unlikely(block_may_be_watched(old)) && old) {
 		if (domain == GATE_OBJECT)
 			entry = watch__take(watch__find_in_block(old));
-		release_buffer(current_lane(), old);
+		release_buffer(lane, old);
 	}
+	if (domain == GATE_OBJECT)
+		lane->resizing = old;
 	block = ORIGINAL(realloc_function, HOOK_OF(domain, FUNCTION_REALLOC))(ctx, old, size);
 	if (unlikely(entry) && block)
 		note_resize(entry, block, size);
 	else if (unlikely(entry))
 		watch__add(entry);
-	return note_block(domain, ctx, block, size, old);
+	block = note_block(domain, ctx, block, size,
+			   old ? REQUEST_RESIZE : REQUEST_REALLOC_OF_NULL);
+	if (domain == GATE_OBJECT)
+		lane->resizing = false;
+	return block;
 }
 
-#define DEFINE_HOOKS(name, domain)                                                           \
-	u64 name##_malloc(void *ctx, u64 size)                                               \
-	{                                                                                    \
-		malloc_function *next =                                                      \
-			ORIGINAL(malloc_function, HOOK_OF(domain, FUNCTION_MALLOC));         \
-		return note_block(domain, ctx, next(ctx, size), size, false);                \
-	}                                                                                    \
-	u64 name##_calloc(void *ctx, u64 count, u64 size)                                    \
-	{                                                                                    \
-		calloc_function *next =                                                      \
-			ORIGINAL(calloc_function, HOOK_OF(domain, FUNCTION_CALLOC));         \
-		return note_block(domain, ctx, next(ctx, count, size), count * size, false); \
-	}                                                                                    \
-	u64 name##_realloc(void *ctx, u64 block, u64 size)                                   \
-	{                                                                                    \
-		return hooked_realloc(domain, ctx, block, size);                             \
-	}                                                                                    \
-	void name##_free(void *ctx, u64 block)                                               \
-	{                                                                                    \
-		if (unlikely(block_may_be_watched(block)) && block)                          \
-			note_free(block, (domain) != GATE_MEM);                              \
-		ORIGINAL(free_function, HOOK_OF(domain, FUNCTION_FREE))(ctx, block);         \
+#define DEFINE_HOOKS(name, domain)                                                                 \
+	u64 name##_malloc(void *ctx, u64 size)                                                     \
+	{                                                                                          \
+		malloc_function *next =                                                            \
+			ORIGINAL(malloc_function, HOOK_OF(domain, FUNCTION_MALLOC));               \
+		return note_block(domain, ctx, next(ctx, size), size, REQUEST_NEW);                \
+	}                                                                                          \
+	u64 name##_calloc(void *ctx, u64 count, u64 size)                                          \
+	{                                                                                          \
+		calloc_function *next =                                                            \
+			ORIGINAL(calloc_function, HOOK_OF(domain, FUNCTION_CALLOC));               \
+		return note_block(domain, ctx, next(ctx, count, size), count * size, REQUEST_NEW); \
+	}                                                                                          \
+	u64 name##_realloc(void *ctx, u64 block, u64 size)                                         \
+	{                                                                                          \
+		return hooked_realloc(domain, ctx, block, size);                                   \
+	}                                                                                          \
+	void name##_free(void *ctx, u64 block)                                                     \
+	{                                                                                          \
+		if ((domain) == GATE_RAW || !gate.setup.nested)                                    \
+			current_lane()->drawn = 0;                                                 \
+		if (unlikely(block_may_be_watched(block)) && block)                                \
+			note_free(block, (domain) != GATE_MEM);                                    \
+		ORIGINAL(free_function, HOOK_OF(domain, FUNCTION_FREE))(ctx, block);               \
 	}
 
 DEFINE_HOOKS(raw, GATE_RAW)

@@ -55,6 +55,15 @@ static bool holds(const struct gate_block *block, u64 object)
 	return object - block->address <= MAX_HEADER && object - block->address < block->size;
 }
 
+/*
+ * CPython announces the end of a resize as a birth. Up to 3.10 it also resizes dead frames to use
+ * them again, and those are births. The word is one that the interpreter is about to write.
+ */
+static bool was_alive(u64 object)
+{
+	return gate.setup.threaded || *(const u32 *)object;
+}
+
 /* An object in a large block was already chosen or passed over, by its bytes. */
 static void weigh(struct birth *birth)
 {
@@ -70,7 +79,7 @@ static void weigh(struct birth *birth)
 		block = &lane->allocated;
 	}
 
-	if (block && block->resized)
+	if (block && block->resized && was_alive(birth->object))
 		return;
 	if (block) {
 		birth->message.flags |= GATE_ALLOCATED;
@@ -81,7 +90,7 @@ static void weigh(struct birth *birth)
 		birth->message.header = gate.setup.gc_header; /* only tuples get resized */
 		gate.counters.blind += lane->blind;
 	}
-	if (block && (block->size > GATE_SMALL_BLOCK || !chosen))
+	if (block && !block->resized && (block->size > GATE_SMALL_BLOCK || !chosen))
 		birth->message.weight = block->weight;
 	else if (chosen)
 		birth->message.weight = lane->weight;
@@ -119,23 +128,12 @@ static u64 take_due_look(struct gate_lane *lane, u64 clock)
 	return look->object;
 }
 
-/* Ends the watch on the address's last tenant, and returns its entry. */
-static u64 evict(u64 object, bool *resize)
-{
-	u64 *slot = watch__find(object);
-
-	*resize = slot && READ_ONCE(*slot) & WATCH_MOVED;
-	if (!*resize)
-		return watch__take(slot);
-	__atomic_fetch_and(slot, ~WATCH_MOVED, __ATOMIC_RELAXED);
-	return 0;
-}
-
 static void report(struct birth *birth, enum gate_mode mode)
 {
 	struct gate_lane *lane = birth->lane;
-	bool resize;
-	u64 tenant = evict(birth->object, &resize);
+	bool resize = lane->moved.object == birth->object && lane->moved.born == birth->clock &&
+		      was_alive(birth->object);
+	u64 tenant = resize ? 0 : watch__take(watch__find(birth->object));
 	u64 look = take_due_look(lane, birth->clock);
 
 	if (mode == GATE_SAMPLING && !resize)

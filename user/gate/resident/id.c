@@ -5,7 +5,7 @@
 #define TYPE_HAS_GC (1UL << 14)
 #define CALLS_PER_STEP 4 /* between two halvings of the addresses, once the credit is gone */
 
-/* The only place where the gate reads the interpreter's memory: an argument, and so alive. */
+/* The object is an argument, and so it and its type are alive. */
 static u32 header_size(u64 object)
 {
 	u64 type = *(const u64 *)(object + gate.setup.object_type);

@@ -2,8 +2,9 @@
 /* The gate's mapping in the target, as offsets. C, assembly and the linker script all read this. */
 #pragma once
 
-#define GATE_MIRROR 0x0 /* where a reference to the birth hook leads once its top byte is changed \
-			 */
+#define GATE_MIRROR                                                                   \
+	0x0 /* where a reference to the birth hook leads once its top byte is changed \
+	     */
 #define GATE_CODE 0x2000
 #define GATE_TRAMPOLINES 0x8000
 #define GATE_STATE 0x30000 /* from here on the pages are writable, and not executable */

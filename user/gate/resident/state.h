@@ -130,8 +130,9 @@ struct gate_lane {
 	bool window;
 	bool hooked; /* the window's hooks are in */
 	bool blind;
-	u64 drawn;   /* the last block that had its chance by bytes */
-	u64 forcing; /* the thread that is steering a small block to the raw allocator */
+	bool resizing; /* inside the object allocator's realloc */
+	u64 drawn;     /* the last block that had its chance by bytes */
+	u64 forcing;   /* the thread that is steering a small block to the raw allocator */
 
 	struct gate_block {
 		u64 address;
@@ -140,6 +141,7 @@ struct gate_lane {
 		bool resized;
 	} allocated, reported; /* the object allocator's last block, and the last sampled buffer */
 
+	struct gate_look moved; /* a watched object, and the birth that would end its resize */
 	u32 first_look;
 	u32 end_look;
 	u32 backlog_count;
@@ -159,10 +161,9 @@ static inline u64 gate_lane__clock(const struct gate_lane *lane)
 #define WATCH_ADDRESS (((1ULL << 48) - 1) & ~7ULL)
 #define WATCH_KEY (WATCH_ADDRESS | WATCH_BUFFER)
 #define WATCH_HEADER_SHIFT 48	  /* two bits: the object's offset in its block, in 16s */
-#define WATCH_MOVED (1ULL << 50)  /* the next birth here only ends a resize */
-#define WATCH_HOLLOW (1ULL << 51) /* its bytes are counted as a buffer */
-#define WATCH_PLACED (1ULL << 52) /* where it dies is known, or for an int from id() no matter */
-#define WATCH_STAMP_SHIFT 53
+#define WATCH_HOLLOW (1ULL << 50) /* its bytes are counted as a buffer */
+#define WATCH_PLACED (1ULL << 51) /* where it dies is known, or for an int from id() no matter */
+#define WATCH_STAMP_SHIFT 52
 #define WATCH_STAMP (~0ULL << WATCH_STAMP_SHIFT)
 
 #define HASH_MULTIPLIER 0x9e3779b97f4a7c15ULL

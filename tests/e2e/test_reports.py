@@ -264,16 +264,18 @@ def test_values_are_shown_only_on_request(python, script):
             text = "".join(parts)
             id(text)
             del text
-        data = bytes([115, 0, 255])
-        del data
+        id(bytes([115, 0, 255]))
     """)
     command = ["--json", "--file", "app.py", "--", python, "-S", path]
     assert '"value' not in objsnoop("trace", *command).stdout
     result = objsnoop("trace", "--values", *command)
     expected = [(text, False) for text in ("secret", "sécret", "顧客", "🐍!")] + [("x" * 124, True)]
-    assert [(e["value"], e["value_cut"]) for e in result.of("id")] == expected
+    assert [(e["value"], e["value_cut"]) for e in result.of("id")] == [
+        *expected,
+        ("s\\x00\\xff", False),
+    ]
     died = [(e["value"], e["value_cut"]) for e in result.of("death") if "value" in e]
-    assert set(died) >= {*expected, ("s\\x00\\xff", False)}
+    assert set(died) >= set(expected)
     assert not any("value" in birth for birth in result.of("birth"))
 
 
@@ -283,7 +285,9 @@ def fields_of(value):
     return set(value).union(*map(fields_of, value.values())) if isinstance(value, dict) else set()
 
 
-@pytest.mark.parametrize("command", [TOP, ["top"], IDS, ["trace", "--values"]], ids=" ".join)
+@pytest.mark.parametrize(
+    "command", [TOP, ["top"], IDS, ["ids"], ["trace", "--values"]], ids=" ".join
+)
 def test_every_json_field_is_in_the_manual(one_python, script, command):
     records = objsnoop(*command, "--json", "--", one_python, "-S", stale(script), status=7).records
     documented = set(re.findall(r"`(\w+)`", (ROOT / "docs/json.md").read_text()))

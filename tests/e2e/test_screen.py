@@ -162,6 +162,15 @@ def test_each_tab_leads_to_its_line(terminal, shop, place):
     terminal.check_restored()
 
 
+def test_sampled_growth_names_its_holder(terminal, shop, place):
+    terminal.top("-p", shop.pid)
+    terminal.expect(r"sampled(.|\n)*^BORN/s▼")
+    terminal.press("2")
+    terminal.expect(rf"HELD BY.*\n.* bytes +\S*{place('leak')}.* __main__.AUDIT -> list")
+    terminal.press("Enter")
+    terminal.expect(rf"objsnoop inspect 0x[0-9a-f]+ -p {shop.pid}$")
+
+
 def test_sort_filter_group_and_pause(terminal, shop, place):
     terminal.top("--exact", "-p", shop.pid)
     terminal.press("s", "s")

@@ -8,6 +8,7 @@
 #include "output/screen_state.h"
 #include "util/clock.h"
 
+#define HALF_RECENT_SECONDS 4
 #define HALF_WINDOW_SECONDS 30
 
 /* When there are too many, the first and the latest are the ones that explain. */
@@ -27,6 +28,7 @@ static void keep_message(void *ctx, const char *message)
 static void readings__init(struct readings *readings, const struct profile *total)
 {
 	profile__init(&readings->last, total->mode);
+	profile__init(&readings->recent, total->mode);
 	profile__init(&readings->window, total->mode);
 	readings->total = total;
 }
@@ -34,6 +36,7 @@ static void readings__init(struct readings *readings, const struct profile *tota
 static void readings__clear(struct readings *readings)
 {
 	profile__clear(&readings->last);
+	profile__clear(&readings->recent);
 	profile__clear(&readings->window);
 }
 
@@ -47,6 +50,7 @@ int screen__new(const struct view *view, struct spool *spool, struct screen **re
 	screen->spool = spool;
 	readings__init(&screen->live, view->total);
 	readings__init(&screen->frozen, &screen->frozen_total);
+	profile__init(&screen->next_recent, view->total->mode);
 	profile__init(&screen->next_window, view->total->mode);
 	profile__init(&screen->frozen_total, view->total->mode);
 	screen->sorts[TAB_CHURN] = column_of_sort_key(view->sort);
@@ -69,6 +73,7 @@ void screen__free(struct screen *screen)
 	listing__clear(&screen->listing);
 	readings__clear(&screen->live);
 	readings__clear(&screen->frozen);
+	profile__clear(&screen->next_recent);
 	profile__clear(&screen->next_window);
 	profile__clear(&screen->frozen_total);
 	free(screen);
@@ -86,7 +91,7 @@ struct view screen__view(const struct screen *screen)
 
 	view.span = view.total = readings->total;
 	if (screen->tab == TAB_CHURN && !screen->cumulative)
-		view.span = &readings->last;
+		view.span = view.total->mode == MODE_SAMPLED ? &readings->recent : &readings->last;
 	else if (screen->tab == TAB_GROWTH && !screen->cumulative)
 		view.span = &readings->window;
 	return view;
@@ -112,6 +117,7 @@ int screen__toggle_pause(struct screen *screen)
 		readings__clear(frozen);
 		profile__clear(&screen->frozen_total);
 	} else if (copy_profile(&frozen->last, &live->last) ||
+		   copy_profile(&frozen->recent, &live->recent) ||
 		   copy_profile(&frozen->window, &live->window) ||
 		   copy_profile(&screen->frozen_total, live->total)) {
 		return log_fail(-ENOMEM, "out of memory: cannot pause");
@@ -141,19 +147,30 @@ static void add_moment(struct screen *screen, const struct profile *interval)
 	};
 }
 
+/* @window covers between one and two times @half: @next takes its place whenever it is that old. */
+static int slide(struct profile *window, struct profile *next, const struct profile *interval,
+		 double half)
+{
+	if (profile__add(window, interval) || profile__add(next, interval))
+		return -ENOMEM;
+	if (next->seconds >= half) {
+		profile__clear(window);
+		*window = *next;
+		profile__init(next, interval->mode);
+	}
+	return 0;
+}
+
 int screen__add_interval(struct screen *screen, const struct profile *interval)
 {
 	struct readings *live = &screen->live;
+	/* Early on the windows are shorter, so that a program's start soon drops out of them. */
+	double third = live->total->seconds / 3;
 
-	if (copy_profile(&live->last, interval) || profile__add(&live->window, interval) ||
-	    profile__add(&screen->next_window, interval))
+	if (copy_profile(&live->last, interval) ||
+	    slide(&live->recent, &screen->next_recent, interval, MIN(HALF_RECENT_SECONDS, third)) ||
+	    slide(&live->window, &screen->next_window, interval, MIN(HALF_WINDOW_SECONDS, third)))
 		return log_fail(-ENOMEM, "out of memory for the screen");
-	/* Early on the window is shorter, so that a program's start soon drops out of it. */
-	if (screen->next_window.seconds >= MIN(HALF_WINDOW_SECONDS, live->total->seconds / 3)) {
-		profile__clear(&live->window);
-		live->window = screen->next_window;
-		profile__init(&screen->next_window, interval->mode);
-	}
 	add_moment(screen, interval);
 	screen->listing_is_stale |= !screen->paused;
 	return 0;

@@ -47,6 +47,7 @@ struct moment {
 /* All that is shown. A pause keeps a copy. */
 struct readings {
 	struct profile last;
+	struct profile recent; /* a few seconds: one interval holds too few samples for a table */
 	struct profile window; /* the recent past, of up to a minute */
 	const struct profile *total;
 	struct moment history[HISTORY]; /* oldest first */
@@ -73,6 +74,7 @@ struct screen {
 	struct spool *spool;
 
 	struct readings live;
+	struct profile next_recent;
 	struct profile next_window;
 	struct readings frozen;
 	struct profile frozen_total;

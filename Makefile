@@ -35,7 +35,7 @@ UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/*_
 FUZZED_SOURCES := $(wildcard $(patsubst %,user/%/*.c,util target python sites heap)) \
 	user/output/format.c user/model/catalog.c user/model/names.c
 NO_COMPARISONS := -fno-sanitize-coverage=trace-cmp
-TIDY := $(addprefix tidy/,$(wildcard user/*.c user/*/*.c bpf/*.bpf.c))
+TIDY := $(patsubst %.c,$(BUILD)/%.tidy,$(wildcard user/*.c user/*/*.c bpf/*.bpf.c))
 BENCH ?= $(filter-out tests/bench/_%,$(wildcard tests/bench/*.py))
 
 ifeq ($(V),1)
@@ -70,7 +70,7 @@ $(BUILD)/%.o: % | $(SKELETONS)
 
 $(BUILD)/user/recording/writer.c.o: user/recording/schema.sql
 $(BUILD)/user/output/html.c.o: $(wildcard user/output/page/*)
-$(BUILD)/user/output/pprof.c.o tidy/user/output/pprof.c: $(PPROF).c
+$(BUILD)/user/output/pprof.c.o: $(PPROF).c
 
 $(PPROF).c: user/output/pprof.proto
 	$(call say,PROTO)
@@ -87,7 +87,8 @@ $(BUILD)/bpf/%.bpf.o: bpf/%.bpf.c
 
 $(BUILD)/gen/%.skel.h: $(BUILD)/bpf/%.bpf.o
 	$(call say,SKEL)
-	$(Q)mkdir -p $(@D) && $(BPFTOOL) gen skeleton $< name $*_bpf > $@
+	$(Q)mkdir -p $(@D) && echo '/* NOLINTBEGIN */' > $@
+	$(Q)$(BPFTOOL) gen skeleton $< name $*_bpf >> $@ && echo '/* NOLINTEND */' >> $@
 
 $(BUILD)/unit/%: $(BUILD)/tests/unit/%.c.o $(BUILD)/libobjsnoop.a
 	$(call say,LINK)
@@ -112,11 +113,11 @@ $(BUILD)/%_fuzz: $(BUILD)/tests/fuzz/%_fuzz.c.o $(BUILD)/libobjsnoop.a
 
 tidy: $(TIDY)
 
-tidy/user/%: | $(SKELETONS)
-	$(Q)clang-tidy --quiet user/$* -- $(ALL_CFLAGS) -fno-caret-diagnostics
+$(BUILD)/user/%.tidy: $(BUILD)/user/%.c.o .clang-tidy
+	$(Q)clang-tidy --quiet user/$*.c -- $(ALL_CFLAGS) -fno-caret-diagnostics && touch $@
 
-tidy/bpf/%:
-	$(Q)clang-tidy --quiet bpf/$* -- $(BPF_CFLAGS) -fno-caret-diagnostics
+$(BUILD)/bpf/%.tidy: $(BUILD)/bpf/%.o .clang-tidy
+	$(Q)clang-tidy --quiet bpf/$*.c -- $(BPF_CFLAGS) -fno-caret-diagnostics && touch $@
 
 bench: $(BUILD)/objsnoop
 	$(Q)status=0; for script in $(BENCH); do \

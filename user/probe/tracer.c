@@ -203,9 +203,11 @@ int tracer__attach(struct tracer *tracer, const struct process_state *state,
 		   struct link **link)
 {
 	u64 *offsets = calloc(2 * count + 1, sizeof(*offsets)), *cookies = offsets + count;
-	int err = offsets ? 0 : log_fail(-ENOMEM, "out of memory");
+	int err = 0;
 
 	*link = NULL;
+	if (!offsets)
+		return log_fail(-ENOMEM, "out of memory");
 	for (size_t i = 0; i < count && !err; i++) {
 		s64 offset = binary__file_offset(interpreter->binary, sites[i].address);
 

@@ -37,6 +37,8 @@ GLOBAL int handle_free(struct process_state *p, struct thread *t, u64 block)
 	if (!p || !t || !block)
 		return 0;
 	new_event(p, t, EVENT_DEATH, block)->flags = FLAG_INFERRED;
+	if (t->collection.start_ns)
+		blame_collector_for_free(p, t);
 	return send_event(p, t);
 }
 

@@ -80,3 +80,14 @@ GLOBAL int blame_collector(struct process_state *p, struct thread *t)
 	}
 	return 0;
 }
+
+/* Some builds leave nothing to probe in the destructor of bytes and ints, but its free is seen. */
+GLOBAL int blame_collector_for_free(struct process_state *p, struct thread *t)
+{
+	if (!p || !t || p->sees_all_deaths || !t->collection.start_ns ||
+	    python_position(p, t) != t->collection.position)
+		return 0;
+	t->event.flags |= FLAG_BY_GC;
+	t->event.other = t->collection.start_ns;
+	return 0;
+}

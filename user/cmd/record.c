@@ -125,7 +125,7 @@ static int append(void *ctx)
 	if (!record->writer)
 		err = take(&record->recording)
 			      ?: writer__new(record->recording.path, record->interval->mode,
-					     RECORDING_MAX_ROWS, &record->writer);
+					     RECORDING_MAX_BYTES, &record->writer);
 	return err ?: writer__append(record->writer, record->catalog, record->interval);
 }
 

@@ -59,7 +59,7 @@ static bool has_stopped(const double *levels, int steps)
 		last = i;
 	}
 	return rises > 1 && steps - last >= fmax(2, steps / 10.0) &&
-	       (steps - last) * (rises - 1) > 4 * (last - first);
+	       (steps - last) * (rises - 1) >= 4 * (last - first);
 }
 
 static double lowest(const double *levels, int from, int to)

@@ -49,6 +49,6 @@ void store_interval(struct db *db, s64 id, s64 start_ns, s64 duration_ns,
 void delete_intervals(struct db *db, struct interval_range range);
 
 /* Merges neighbours until the file is within its bounds again. */
-void merge_intervals(struct db *db, const struct catalog *catalog, s64 max_rows);
+void merge_intervals(struct db *db, const struct catalog *catalog, s64 max_bytes);
 /* Returns how many rows the survivors table has now, given that it had @rows. */
 s64 merge_moments(struct db *db, s64 rows, s64 max_rows);

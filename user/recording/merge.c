@@ -2,6 +2,7 @@
 /* Keeps a recording small by giving up detail in time, and nothing else. */
 #include "recording/format.h"
 
+#define MAX_ROWS 700000 /* of counts, all of which a report reads */
 #define MAX_INTERVALS 300
 #define MIN_INTERVALS 6
 #define MAX_MOMENTS 240
@@ -51,20 +52,19 @@ static void merge_two_intervals(struct db *db, const struct catalog *catalog)
 	profile__clear(&by_process);
 }
 
-static bool too_many_intervals(struct db *db, s64 max_rows)
+static bool too_many_intervals(struct db *db, s64 max_bytes)
 {
-	s64 count = DB_VALUE(db, "SELECT count(*) FROM intervals");
+	s64 pages = DB_VALUE(db, "PRAGMA page_count") - DB_VALUE(db, "PRAGMA freelist_count");
+	bool too_large = pages * DB_VALUE(db, "PRAGMA page_size") > max_bytes ||
+			 DB_VALUE(db, "SELECT sum(row_count) FROM intervals") > MAX_ROWS;
 
-	if (count > MAX_INTERVALS)
-		return true;
-	return count > MIN_INTERVALS &&
-	       DB_VALUE(db, "SELECT sum(row_count) + (SELECT count(*) FROM ids) + "
-			    "(SELECT 2 * count(*) FROM processes) FROM intervals") > max_rows;
+	return DB_VALUE(db, "SELECT count(*) FROM intervals") >
+	       (too_large ? MIN_INTERVALS : MAX_INTERVALS);
 }
 
-void merge_intervals(struct db *db, const struct catalog *catalog, s64 max_rows)
+void merge_intervals(struct db *db, const struct catalog *catalog, s64 max_bytes)
 {
-	while (too_many_intervals(db, max_rows))
+	while (too_many_intervals(db, max_bytes))
 		merge_two_intervals(db, catalog);
 }
 

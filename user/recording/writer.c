@@ -13,14 +13,14 @@
 
 #define TEXT_OF(number) #number
 #define PRAGMA(name, number) "PRAGMA " #name " = " TEXT_OF(number) ";"
-#define SURVIVOR_SHARE 4 /* survivors get this much fewer rows than counts */
+#define BYTES_PER_SURVIVOR 250 /* of the whole file: their rows get about a tenth of it */
 
 EMBED_TEXT(recording_schema, "user/recording/schema.sql");
 
 struct writer {
 	struct db db;
 	const char *path;
-	s64 max_rows;
+	s64 max_bytes;
 	s64 next_id; /* of an interval and a moment */
 	s64 elapsed_ns;
 	u32 names; /* how many of each are in the file */
@@ -61,7 +61,7 @@ static int commit(struct writer *writer)
 			kept);
 }
 
-int writer__new(const char *path, enum mode mode, s64 max_rows, struct writer **out)
+int writer__new(const char *path, enum mode mode, s64 max_bytes, struct writer **out)
 {
 	struct writer *writer = malloc(sizeof(*writer));
 	struct db *db;
@@ -70,7 +70,7 @@ int writer__new(const char *path, enum mode mode, s64 max_rows, struct writer **
 	if (!writer)
 		return log_fail(-ENOMEM, "out of memory");
 	*writer = (struct writer){ .path = path,
-				   .max_rows = max_rows,
+				   .max_bytes = max_bytes,
 				   .alive = SURVIVORS_TABLE,
 				   .changes = SURVIVORS_TABLE };
 	db = &writer->db;
@@ -193,9 +193,9 @@ int writer__append(struct writer *writer, const struct catalog *catalog,
 		       &interval->cells);
 	store_holders(db, &interval->holders);
 	store_moment(writer, interval, duration_ns);
-	merge_intervals(db, catalog, writer->max_rows);
+	merge_intervals(db, catalog, writer->max_bytes);
 	writer->survivor_rows =
-		merge_moments(db, writer->survivor_rows, writer->max_rows / SURVIVOR_SHARE);
+		merge_moments(db, writer->survivor_rows, writer->max_bytes / BYTES_PER_SURVIVOR);
 	err = commit(writer);
 	if (!err) {
 		writer->next_id++;

@@ -5,12 +5,12 @@
 #include "model/catalog.h"
 #include "model/profile.h"
 
-#define RECORDING_MAX_ROWS 700000 /* about 30 MB */
+#define RECORDING_MAX_BYTES 40000000
 
 struct writer;
 
-/* @path must be an empty file. Old intervals are merged to keep their rows under @max_rows. */
-int writer__new(const char *path, enum mode mode, s64 max_rows, struct writer **writer);
+/* @path must be an empty file. Old intervals are merged to keep it near @max_bytes. */
+int writer__new(const char *path, enum mode mode, s64 max_bytes, struct writer **writer);
 int writer__append(struct writer *writer, const struct catalog *catalog,
 		   const struct profile *interval);
 /* Marks the recording as ended in good order. */

@@ -70,6 +70,21 @@ static void cgroups_match_by_whole_names(void **state)
 	assert_false(in_cgroup(text, "hop.service"));
 }
 
+static void a_selector_of_everything_is_refused(void **state)
+{
+	static const char *const patterns[] = { "", ".*", "celery|" };
+	static const char *const cgroups[] = { "", "/", "/sys/fs/cgroup/" };
+	struct selector selector;
+
+	(void)state;
+	for (size_t i = 0; i < ARRAY_SIZE(patterns); i++) {
+		assert_int_not_equal(selector__init(&selector, false, &patterns[i], 1, NULL, 0), 0);
+		selector__clear(&selector);
+		assert_int_not_equal(selector__init(&selector, false, NULL, 0, &cgroups[i], 1), 0);
+		selector__clear(&selector);
+	}
+}
+
 static void only_a_named_address_leaves_loopback(void **state)
 {
 	static const char *const loopback[] = { NULL, "80", ":80", "LocalHost:80" };
@@ -194,6 +209,7 @@ int main(void)
 		cmocka_unit_test(a_service_is_named_by_its_command),
 		cmocka_unit_test(units_and_containers_name_it_better),
 		cmocka_unit_test(cgroups_match_by_whole_names),
+		cmocka_unit_test(a_selector_of_everything_is_refused),
 		cmocka_unit_test(only_a_named_address_leaves_loopback),
 		cmocka_unit_test(totals_hold_as_workers_come_and_go),
 		cmocka_unit_test(a_long_ended_service_makes_room),

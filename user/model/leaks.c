@@ -166,7 +166,7 @@ static int add_change(struct finder *finder, const struct survivor_change *chang
 	track->leak.alive_bytes += by->bytes;
 	if (step > finder->steps / 2) {
 		track->late_objects += by->objects;
-		track->late_bytes += by->bytes;
+		track->late_bytes += finder->bytes_known ? by->bytes : 0;
 	}
 	return survivors__add(&finder->cells, &by->key, by->objects, by->bytes);
 }
@@ -256,6 +256,8 @@ static int compare_leaks(const void *left, const void *right)
 		return (int)a->trend - (int)b->trend;
 	if (a->trend == TREND_GROWING && a->bytes_per_minute != b->bytes_per_minute)
 		return compare_sizes(a->bytes_per_minute, b->bytes_per_minute);
+	if (a->trend == TREND_GROWING && a->objects_per_minute != b->objects_per_minute)
+		return compare_sizes(a->objects_per_minute, b->objects_per_minute);
 	return compare_sizes((double)a->alive_bytes, (double)b->alive_bytes)
 		       ?: compare_sizes((double)a->alive, (double)b->alive);
 }

@@ -33,8 +33,8 @@ static const struct family tallies[TALLIES] = {
 	[TALLY_BYTES] = { "allocated_bytes_total", "Bytes allocated.", UNKNOWN_BYTES },
 	[TALLY_FREELIST_HITS] = { "freelist_hits_total", "Births that a freelist served.", UNKNOWN_FREELIST },
 	[TALLY_FREELIST_MISSES] = { "freelist_misses_total", "Births that found their freelist empty.", UNKNOWN_FREELIST },
-	[TALLY_REUSES] = { "id_reuses_total", "Calls of id() that gave a dead object's id.", 0 },
-	[TALLY_COLLISIONS] = { "id_collisions_total", "Reuses while the old id was still held.", 0 },
+	[TALLY_REUSES] = { "id_reuses_total", "Calls of id() that gave a dead object's id; a lower bound if sampled.", 0 },
+	[TALLY_COLLISIONS] = { "id_collisions_total", "Reuses while the old id was still held; a lower bound if sampled.", 0 },
 	[TALLY_ALIVE] = { "alive_objects", "Objects born while traced that are alive.", 0 },
 	[TALLY_ALIVE_BYTES] = { "alive_bytes", "Bytes allocated while traced that are in use.", UNKNOWN_BYTES },
 };

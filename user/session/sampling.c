@@ -15,6 +15,7 @@
 
 #define TICK_SECONDS 0.1
 #define CHECK_NS NS_PER_SECOND
+#define CHECKS_PER_SECOND 8	   /* of all processes together: each reads hundreds of places */
 #define START_UP_ALLOWANCE 400000  /* samples and id() calls: a second or two of slowness, once */
 #define MOST_SURVIVORS 16384	   /* each makes a millionth of all births take the slow path */
 #define DEATH_PLACE_BUDGET 0.01	   /* in ids mode, for the stacks of deaths */
@@ -228,7 +229,8 @@ static void tick(struct tracee *tracee)
 		gate__ignore_deaths(sampling->gate);
 	thin_survivors(tracee);
 	gate__send_mail(sampling->gate, &sampling->reading);
-	if (now_ns() - sampling->checked_ns < CHECK_NS)
+	if (now_ns() - sampling->checked_ns <
+	    CHECK_NS * (1 + tracee->session->running.count / CHECKS_PER_SECOND))
 		return;
 	sampling->checked_ns = now_ns();
 	if (!gate__mend(sampling->gate))

@@ -3,14 +3,19 @@
 
 #include <errno.h>
 #include <libelf.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define MAX_SEGMENTS 64
 #define PAGE_MASK_4K (~4095ULL)
 
 struct binary {
+	struct binary *next;
+	int users;
+	struct stat status;
 	int fd;
 	Elf *elf;
 	const u8 *file;
@@ -24,6 +29,10 @@ struct binary {
 	const char *names;
 	size_t names_size;
 };
+
+/* A hundred workers of one service share one mapping, which would else count a hundred times. */
+static struct binary *open_binaries;
+static pthread_mutex_t open_lock = PTHREAD_MUTEX_INITIALIZER;
 
 /* NULL unless the section lies within the file and is aligned. */
 static const void *section_bytes(const struct binary *binary, const Elf64_Shdr *header,
@@ -75,7 +84,14 @@ static void read_symbols(struct binary *binary)
 	}
 }
 
-int binary__open(int fd, struct binary **result)
+static void destroy(struct binary *binary)
+{
+	elf_end(binary->elf);
+	close(binary->fd);
+	free(binary);
+}
+
+static int load(int fd, const struct stat *status, struct binary **result)
 {
 	struct binary *binary = calloc(1, sizeof(*binary));
 	int err;
@@ -89,21 +105,59 @@ int binary__open(int fd, struct binary **result)
 	binary->elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
 	err = read_headers(binary);
 	if (err) {
-		binary__close(binary);
+		destroy(binary);
 		return err;
 	}
 	read_symbols(binary);
-	*result = binary;
+	binary->status = *status;
+	binary->next = open_binaries;
+	*result = open_binaries = binary;
 	return 0;
+}
+
+static bool is_same_file(const struct stat *a, const struct stat *b)
+{
+	return a->st_ino && a->st_dev == b->st_dev && a->st_ino == b->st_ino &&
+	       a->st_size == b->st_size && a->st_ctim.tv_sec == b->st_ctim.tv_sec &&
+	       a->st_ctim.tv_nsec == b->st_ctim.tv_nsec;
+}
+
+int binary__open(int fd, struct binary **result)
+{
+	struct stat status = { 0 };
+	struct binary *binary;
+	int err = 0;
+
+	fstat(fd, &status);
+	pthread_mutex_lock(&open_lock);
+	for (binary = open_binaries; binary && !is_same_file(&binary->status, &status);)
+		binary = binary->next;
+	if (binary)
+		close(fd);
+	else
+		err = load(fd, &status, &binary);
+	if (!err) {
+		binary->users++;
+		*result = binary;
+	}
+	pthread_mutex_unlock(&open_lock);
+	return err;
 }
 
 void binary__close(struct binary *binary)
 {
+	struct binary **link = &open_binaries;
+
 	if (!binary)
 		return;
-	elf_end(binary->elf);
-	close(binary->fd);
-	free(binary);
+	pthread_mutex_lock(&open_lock);
+	if (!--binary->users) {
+		while (*link != binary)
+			link = &(*link)->next;
+		*link = binary->next;
+		destroy(binary);
+	}
+	pthread_mutex_unlock(&open_lock);
 }
 
 int binary__fd(const struct binary *binary)

@@ -113,6 +113,14 @@ def test_names_stay_text(show, tmp_path):
     assert page.evaluate("document.images.length") == 0
 
 
+def test_only_losses_are_shown_as_alarms(show, tmp_path):
+    recording = Recording(unknown=1).add(0, 0, "dict", 5)
+    recording.rows["losses"].append((0, 7, 12, "ring_full"))
+    page = show(recording.write(tmp_path / "a.db"))
+    assert page.text("#losses").startswith("Lost 12") and "Sizes" not in page.text("#losses")
+    assert "Sizes" in page.text("#notes") and "bytes" not in page.text("#measures").lower()
+
+
 def test_a_recording_with_no_birth(show, tmp_path):
     page = show(Recording().add(0, 0, "dict", 0).write(tmp_path / "idle.db"))
     assert detail(page, 0.5, 0) == "0 objects (0.0%) all"

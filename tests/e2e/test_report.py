@@ -87,6 +87,30 @@ def test_leaks_are_ranked_and_a_cache_is_told_apart(shop):
     assert "Too short" in objsnoop("report", shop, "--leaks", "--to", "2").stdout
 
 
+@pytest.mark.parametrize("held", [True, False])
+def test_a_leak_with_one_sample_a_line_is_found_and_a_cache_is_not_blamed(tmp_path, held):
+    recording = Recording("sampled")
+    for second in range(40):
+        for root, line in (("audit.LOG", 100 + second), ("prices.CACHE", 200 + second)):
+            stack, path = recording.stack((*MAIN[:2], line)), recording.name(f"{root} -> dict")
+            recording.add(second, stack, "dict", 5000, died=0, samples=1)
+            if root == "prices.CACHE" and second < 30:
+                recording.add(second + 10, stack, "dict", 0, died=5000)
+            if held:
+                recording.rows["holders"].append((stack, recording.name("dict"), path, 7, 64))
+    path = recording.write(tmp_path / "a.db")
+    summary, text = report(path, "--leaks"), objsnoop("report", path, "--leaks").stdout
+    assert summary["total"]["trend"] == "growing"
+    assert summary["total"]["bytes_per_minute"] == 60 * 5000 * 100
+    if not held:
+        assert "no one line stands out" in text
+        return
+    roots = [(root["root"], root["trend"]) for root in summary["roots"]]
+    assert roots == [("audit.LOG", "growing"), ("prices.CACHE", "levelled")]
+    growing = select(summary["leaks"], trend="growing")
+    assert {leak["held_by"] for leak in growing} == {"audit.LOG -> dict"} and len(growing) > 25
+
+
 def test_a_leak_that_stops_with_the_traffic_is_not_cleared(tmp_path):
     recording = Recording()
     for second in range(20):
@@ -257,7 +281,7 @@ def test_a_recording_of_format_1_opens_whole():
     assert (cycles["born"], cycles["freed_by_gc"]) == (80, 80)
     assert summary["collections"][2]["count"] == 8
     assert summary["collisions"] == 7 and "SEEN" in summary["findings"][0]["stale_int"]["holder"]
-    leak = select(report(FORMAT_1, "--leaks")["leaks"], type="Kept")[0]
+    leak = select(report(FORMAT_1, "--leaks", "--to", "4.5")["leaks"], type="Kept")[0]
     assert leak["trend"] == "growing" and "KEPT" in leak["held_by"]
     with contextlib.closing(sqlite3.connect(f"file:{FORMAT_1}?mode=ro", uri=True)) as db:
         sums = db.execute("SELECT sum(born), sum(died), sum(bytes) FROM counts").fetchone()

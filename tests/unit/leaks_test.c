@@ -11,7 +11,7 @@
 
 #include <math.h>
 
-#include "model/leaks.h"
+#include "model/trend.h"
 
 #define TRIALS 500
 

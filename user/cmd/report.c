@@ -150,7 +150,7 @@ static int analyse(struct report *report)
 		return check_folded_figure(&report->view);
 	if (options->leaks || report->format == FORMAT_HTML)
 		err = leaks__find(&report->leaks, recording->catalog, &recording->timeline,
-				  options->by, !(recording->span.unknown & UNKNOWN_BYTES));
+				  &recording->span, options->by);
 	return err ? log_fail(err, "out of memory for the leaks") : 0;
 }
 

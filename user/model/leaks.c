@@ -4,10 +4,12 @@
 #include <errno.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define SHUTDOWN_MOMENTS 3
+#define CHANCE 0.05
+#define CHANCE_UNDER_A_LEAK 0.001
 #define IDLE_SHARE 0.05
-#define FULL_SHARE 0.9
 
 struct track {
 	struct leak leak; /* its levels hold the change of each step, until they are added up */
@@ -24,104 +26,12 @@ struct finder {
 	const struct timeline *timeline;
 	enum grouping by;
 	bool bytes_known;
-	size_t end; /* the moment at which the shutdown begins */
+	double weight; /* of a sample, on average; 0 if nothing is sampled */
+	size_t end;    /* the moment at which the shutdown begins */
 	int steps;
 	struct table tracks;
 	struct table cells; /* of struct survivors */
 };
-
-/* A net gain over the size of its steps: the root of n for n equal rises, and near 0 for noise. */
-static double steadiness(const double *levels, int from, int to)
-{
-	double squares = 0;
-
-	for (int i = from; i < to; i++)
-		squares += pow(levels[i + 1] - levels[i], 2);
-	return squares > 0 ? (levels[to] - levels[from]) / sqrt(squares) : 0;
-}
-
-static bool rises_steadily(const double *levels, int from, int to)
-{
-	return to - from > 1 && steadiness(levels, from, to) >= fmin(1.9, 0.9 * sqrt(to - from));
-}
-
-/* Whether the levels have now stood still for far longer than they used to between rises. */
-static bool has_stopped(const double *levels, int steps)
-{
-	int rises = 0, first = 0, last = 0;
-	double peak = levels[0];
-
-	for (int i = 1; i <= steps; i++) {
-		if (levels[i] <= peak)
-			continue;
-		peak = levels[i];
-		first = rises++ ? first : i;
-		last = i;
-	}
-	return rises > 1 && steps - last >= fmax(2, steps / 10.0) &&
-	       (steps - last) * (rises - 1) >= 4 * (last - first);
-}
-
-static double lowest(const double *levels, int from, int to)
-{
-	double low = levels[to];
-
-	for (int i = from; i < to; i++)
-		low = fmin(low, levels[i]);
-	return low;
-}
-
-static double highest(const double *levels, int from, int to)
-{
-	double high = levels[to];
-
-	for (int i = from; i < to; i++)
-		high = fmax(high, levels[i]);
-	return high;
-}
-
-static bool keeps_growing(const double *levels, int steps)
-{
-	int half = steps / 2, late = steps - (steps + 2) / 4;
-	double floor[LEAK_STEPS + 1] = { 0 };
-
-	/* Garbage that waits for the collector climbs too, but never past its earlier peaks. */
-	if (levels[steps] <= highest(levels, 0, half) || has_stopped(levels, steps) ||
-	    (levels[steps] - levels[late]) * 4 < levels[late] - levels[half])
-		return false;
-	if (lowest(levels, late, steps) > highest(levels, 0, steps - late)) {
-		/* What is never given back shows a leak under the noise of requests in flight. */
-		for (int i = 0; i <= steps; i++)
-			floor[i] = lowest(levels, i, steps);
-		if (rises_steadily(floor, 0, late) &&
-		    (floor[late] - floor[half]) * 6 >= floor[late] - floor[0] &&
-		    floor[steps] > floor[late])
-			return true;
-	}
-	if (levels[steps] - highest(levels, 0, half) < (levels[steps] - levels[half]) / 2)
-		return false;
-	return rises_steadily(levels, half, steps) ||
-	       (rises_steadily(levels, 0, steps) &&
-		(levels[steps] - levels[half]) * 4 >= levels[steps] - levels[0]);
-}
-
-enum trend trend_of(const double *levels, int steps)
-{
-	int late = steps - (steps + 2) / 4;
-	double kept = lowest(levels, late, steps) - levels[0];
-
-	if (steps < FEWEST_LEAK_STEPS)
-		return levels[steps] > levels[0] ? TREND_UNCLEAR : TREND_NONE;
-	if (keeps_growing(levels, steps))
-		return TREND_GROWING;
-	/* What comes and goes by more than it keeps is churn. */
-	if (kept <= 0 || kept * 2 < highest(levels, 0, steps) - levels[0])
-		return TREND_NONE;
-	if (has_stopped(levels, steps) ||
-	    highest(levels, 0, steps / 2) - levels[0] >= FULL_SHARE * (levels[steps] - levels[0]))
-		return TREND_LEVELLED;
-	return TREND_UNCLEAR;
-}
 
 /* A program that ends frees its locals and its workers first, which says nothing about leaks. */
 static size_t shutdown_moment(const struct timeline *timeline)
@@ -178,21 +88,33 @@ static struct track *track_of(struct finder *finder, const struct cell_key *cell
 	return table__find(&finder->tracks, &key);
 }
 
-static void choose_holders_and_vias(struct finder *finder)
+/* A line whose samples have all died keeps its holder, so that their deaths count for its root. */
+static void choose_holders(struct finder *finder)
+{
+	const struct holder *holder;
+
+	table__for_each(&finder->timeline->holders, holder) {
+		const struct survivors *cell = table__find(&finder->cells, &holder->key);
+		struct track *track = track_of(finder, &holder->key);
+		s64 weight = 1 + (cell ? cell->objects + cell->bytes : 0);
+
+		if (track && weight > track->most_held) {
+			track->most_held = weight;
+			track->leak.holder = *holder;
+			track->leak.holder.example = cell ? holder->example : 0;
+		}
+	}
+}
+
+static void choose_vias(struct finder *finder)
 {
 	const struct survivors *cell;
 
 	table__for_each(&finder->cells, cell) {
-		const struct holder *holder = table__find(&finder->timeline->holders, &cell->key);
 		struct track *track = track_of(finder, &cell->key);
-		s64 weight = cell->objects + cell->bytes;
 
-		if (holder && weight > track->most_held) {
-			track->most_held = weight;
-			track->leak.holder = *holder;
-		}
-		if (finder->by == BY_APP && weight > track->most_via) {
-			track->most_via = weight;
+		if (finder->by == BY_APP && cell->objects + cell->bytes > track->most_via) {
+			track->most_via = cell->objects + cell->bytes;
 			catalog__app_frame(finder->catalog, cell->key.stack, &track->leak.via);
 		}
 	}
@@ -221,26 +143,102 @@ static void set_times(struct leaks *leaks, const struct finder *finder)
 	leaks->went_idle = born[finder->steps] < IDLE_SHARE * busy;
 }
 
-static void judge(struct track *track, const struct leaks *leaks)
+static void measure(struct track *track, const struct leaks *leaks)
 {
+	double minutes = (leaks->times[leaks->steps] - leaks->times[leaks->steps / 2]) / 60;
 	struct leak *leak = &track->leak;
-	int steps = leaks->steps, full = 0;
-	double minutes = (leaks->times[steps] - leaks->times[steps / 2]) / 60;
 
-	for (int i = 1; i <= steps; i++)
+	for (int i = 1; i <= leaks->steps; i++)
 		leak->levels[i] += leak->levels[i - 1];
-	leak->trend = trend_of(leak->levels, steps);
 	if (minutes > 0) {
 		leak->objects_per_minute = (double)track->late_objects / minutes;
 		leak->bytes_per_minute = (double)track->late_bytes / minutes;
 	}
-	while (full < steps && leak->levels[full] < FULL_SHARE * leak->levels[steps])
-		full++;
-	leak->levelled_at = leaks->times[full];
 	if (track->final_objects > 0 || track->final_bytes > 0) {
 		leak->alive += track->final_objects;
 		leak->alive_bytes += track->final_bytes;
 	}
+}
+
+static bool may_be_chance(const struct leak *leak, const struct leaks *leaks, double chance)
+{
+	return leak->trend == TREND_LEVELLED && leak->samples > 0 &&
+	       chance_of_levelling(leak->levels, leaks->steps, leak->samples) > chance;
+}
+
+static void judge(struct leak *leak, const struct leaks *leaks, double weight)
+{
+	leak->trend = trend_of(leak->levels, leaks->steps);
+	leak->levelled_at = leaks->times[step_when_full(leak->levels, leaks->steps)];
+	leak->samples = weight > 0 ? fmax(1, (double)leak->alive / weight) : 0;
+	if (may_be_chance(leak, leaks, CHANCE))
+		leak->trend = TREND_UNCLEAR;
+}
+
+static void add_leak(struct leak *sum, const struct leak *leak)
+{
+	sum->alive += leak->alive;
+	sum->alive_bytes += leak->alive_bytes;
+	sum->objects_per_minute += leak->objects_per_minute;
+	sum->bytes_per_minute += leak->bytes_per_minute;
+	for (int i = 0; i <= LEAK_STEPS; i++)
+		sum->levels[i] += leak->levels[i];
+}
+
+/* False for "<held from C>" and its like, which are not one holder. */
+static bool name_root(struct root *root, const struct catalog *catalog, const struct leak *leak)
+{
+	const char *path = catalog__name(catalog, leak->holder.path);
+	size_t length = (strstr(path, " -> ") ?: strchr(path, '\0')) - path;
+
+	memset(root->name, 0, sizeof(root->name));
+	if (!length || length >= sizeof(root->name) || *path == '<')
+		return false;
+	memcpy(root->name, path, length);
+	return true;
+}
+
+/* One leak may be spread over so many lines that none has the samples to show it alone. */
+static int pool(struct leaks *leaks, struct finder *finder)
+{
+	struct root key, *root;
+	struct track *track;
+
+	table__for_each(&finder->tracks, track) {
+		measure(track, leaks);
+		judge(&track->leak, leaks, finder->weight);
+		add_leak(&leaks->total, &track->leak);
+		if (!name_root(&key, finder->catalog, &track->leak))
+			continue;
+		root = table__get(&leaks->roots, key.name);
+		if (!root)
+			return -ENOMEM;
+		add_leak(&root->sum, &track->leak);
+	}
+	judge(&leaks->total, leaks, finder->weight);
+	table__for_each(&leaks->roots, root)
+		judge(&root->sum, leaks, finder->weight);
+	return 0;
+}
+
+/* With so few samples, a line's rate is its share of its root's. */
+static void follow_root(struct leak *leak, const struct leaks *leaks, const struct catalog *catalog)
+{
+	const struct root *root;
+	struct root key;
+
+	if ((leak->trend != TREND_UNCLEAR && !may_be_chance(leak, leaks, CHANCE_UNDER_A_LEAK)) ||
+	    !name_root(&key, catalog, leak))
+		return;
+	root = table__find(&leaks->roots, key.name);
+	if (root->sum.trend != TREND_GROWING || root->sum.alive <= 0)
+		return;
+	leak->trend = TREND_GROWING;
+	leak->objects_per_minute =
+		root->sum.objects_per_minute * (double)leak->alive / (double)root->sum.alive;
+	if (root->sum.alive_bytes > 0)
+		leak->bytes_per_minute = root->sum.bytes_per_minute * (double)leak->alive_bytes /
+					 (double)root->sum.alive_bytes;
 }
 
 static int compare_sizes(double a, double b)
@@ -262,6 +260,11 @@ static int compare_leaks(const void *left, const void *right)
 		       ?: compare_sizes((double)a->alive, (double)b->alive);
 }
 
+static int compare_roots(const void *left, const void *right)
+{
+	return compare_leaks(&((const struct root *)left)->sum, &((const struct root *)right)->sum);
+}
+
 /* The list takes over the memory of the tracks, each of which begins with its leak. */
 static void collect(struct leaks *leaks, struct finder *finder)
 {
@@ -269,26 +272,41 @@ static void collect(struct leaks *leaks, struct finder *finder)
 
 	leaks->list = finder->tracks.items;
 	table__for_each(&finder->tracks, track) {
-		struct leak leak;
+		struct leak leak = track->leak;
 
-		judge(track, leaks);
-		leak = track->leak;
+		if (finder->weight > 0)
+			follow_root(&leak, leaks, finder->catalog);
 		if (leak.trend != TREND_NONE)
 			leaks->list[leaks->count++] = leak;
 	}
 	finder->tracks.items = NULL;
 	if (leaks->count)
 		qsort(leaks->list, leaks->count, sizeof(*leaks->list), compare_leaks);
+	if (leaks->roots.count)
+		qsort(leaks->roots.items, leaks->roots.count, sizeof(struct root), compare_roots);
+}
+
+static double mean_weight(const struct profile *span)
+{
+	double born = 0, samples = 0;
+	const struct cell *cell;
+
+	table__for_each(&span->cells, cell) {
+		born += (double)cell->counts.born;
+		samples += (double)cell->counts.samples;
+	}
+	return span->mode == MODE_SAMPLED && born > samples && samples > 0 ? born / samples : 0;
 }
 
 int leaks__find(struct leaks *leaks, const struct catalog *catalog, const struct timeline *timeline,
-		enum grouping by, bool bytes_known)
+		const struct profile *span, enum grouping by)
 {
 	struct finder finder = {
 		.catalog = catalog,
 		.timeline = timeline,
 		.by = by,
-		.bytes_known = bytes_known,
+		.bytes_known = !(span->unknown & UNKNOWN_BYTES),
+		.weight = mean_weight(span),
 		.end = shutdown_moment(timeline),
 		.tracks = TABLE_OF(struct track, leak.key),
 		.cells = SURVIVORS_TABLE,
@@ -296,7 +314,7 @@ int leaks__find(struct leaks *leaks, const struct catalog *catalog, const struct
 	size_t moments = finder.end - timeline->first;
 	int err = 0;
 
-	*leaks = (struct leaks){ 0 };
+	*leaks = (struct leaks){ .roots = TABLE_OF(struct root, name), .total.trend = TREND_NONE };
 	if (!moments)
 		return 0;
 	finder.steps = moments < LEAK_STEPS ? (int)moments : LEAK_STEPS;
@@ -304,9 +322,12 @@ int leaks__find(struct leaks *leaks, const struct catalog *catalog, const struct
 		err = add_change(&finder, &timeline->changes[i]);
 	if (!err) {
 		set_times(leaks, &finder);
-		choose_holders_and_vias(&finder);
-		collect(leaks, &finder);
+		choose_holders(&finder);
+		choose_vias(&finder);
+		err = pool(leaks, &finder);
 	}
+	if (!err)
+		collect(leaks, &finder);
 	table__clear(&finder.tracks);
 	table__clear(&finder.cells);
 	return err;
@@ -315,5 +336,6 @@ int leaks__find(struct leaks *leaks, const struct catalog *catalog, const struct
 void leaks__free(struct leaks *leaks)
 {
 	free(leaks->list);
+	table__clear(&leaks->roots);
 	*leaks = (struct leaks){ 0 };
 }

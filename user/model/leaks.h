@@ -4,16 +4,7 @@
 
 #include "model/rows.h"
 #include "model/timeline.h"
-
-#define LEAK_STEPS 48
-#define FEWEST_LEAK_STEPS 4
-
-enum trend {
-	TREND_GROWING,
-	TREND_UNCLEAR, /* survivors, but too few steps up to call it either way */
-	TREND_LEVELLED,
-	TREND_NONE,
-};
+#include "model/trend.h"
 
 struct leak {
 	struct row_key key;
@@ -24,22 +15,28 @@ struct leak {
 	s64 alive_bytes;
 	double objects_per_minute; /* over the second half, as is the next */
 	double bytes_per_minute;
+	double samples;	    /* about how many stand behind what is alive; 0 if all were counted */
 	double levelled_at; /* in seconds from the start of the recording */
 	/* What was alive at the start and after each step: in bytes, or else in objects. */
 	double levels[LEAK_STEPS + 1];
 };
 
+/* The survivors of all lines that one global, attribute or local holds. */
+struct root {
+	char name[128]; /* the start of their paths */
+	struct leak sum;
+};
+
 struct leaks {
 	struct leak *list; /* by trend, then the worst first */
 	size_t count;
+	struct table roots; /* of struct root, only to go through: the fastest growing first */
+	struct leak total;
 	int steps;
 	double times[LEAK_STEPS + 1]; /* of the levels, in seconds */
 	bool went_idle;		      /* so a leak would have levelled off too */
 };
 
 int leaks__find(struct leaks *leaks, const struct catalog *catalog, const struct timeline *timeline,
-		enum grouping by, bool bytes_known);
+		const struct profile *span, enum grouping by);
 void leaks__free(struct leaks *leaks);
-
-/* The trend of @steps + 1 levels. */
-enum trend trend_of(const double *levels, int steps);

@@ -97,8 +97,11 @@ static void put_growth(struct sections *sections, const struct leaks *leaks)
 					       COLUMN_PLACE,	   COLUMN_HOLDER, COLUMN_EXAMPLE,
 					       COLUMN_END };
 	const struct view *view = sections->view;
+	struct grid roots = { 0 };
 
 	open_section(sections, "Growth", leaks_verdict(view, leaks).text);
+	grid__add_roots(&roots, view, leaks, sections->limit);
+	put_grid(sections, ROOTS_TITLE, &roots);
 	for (int trend = 0; trend < TREND_NONE && leaks->steps >= FEWEST_LEAK_STEPS; trend++) {
 		struct grid grid = { 0 };
 

@@ -12,7 +12,7 @@ const flame = {
 function fillOf(symbol, faded) {
   const shade = (Math.imul(symbol, 0x9e3779b1) >>> 29) - 4;
   if (flame.matches?.[symbol]) return "hsl(305 78% 74%)";
-  const alpha = faded || flame.matches ? 0.5 : 1;
+  const alpha = faded || flame.matches ? 0.6 : 1;
   if (isType(symbol)) return `hsl(${150 + 3 * shade} 42% ${68 + shade}% / ${alpha})`;
   if (isApp(symbol)) return `hsl(${30 + 2 * shade} 92% ${68 + shade}% / ${alpha})`;
   return `hsl(${214 + shade} 36% ${79 + shade}% / ${alpha})`;

@@ -5,7 +5,7 @@ const CHARTS = [
   { title: "Allocated/s", field: "bytes", rate: true, format: formatBytes },
   { title: "Alive", field: "alive_bytes", format: formatBytes },
   { title: "RSS", field: "rss", format: formatBytes },
-  { title: "Collector pauses/s", field: "pause_ns", rate: true,
+  { title: "GC pauses/s", field: "pause_ns", rate: true,
     format: (ns) => `${(ns / 1e6).toFixed(1)} ms` },
 ];
 
@@ -93,9 +93,10 @@ function showHeading() {
   byId("subject").textContent = subject;
   facts.push(formatSeconds(data.seconds), data.slowdown, `lost ${data.lost}`, started);
   byId("facts").textContent = facts.filter(Boolean).join(" · ");
+  const lossCount = Object.keys(data.losses).length;
   const item = (text) => element("li", "", text);
-  byId("losses").append(...data.notes.slice(0, data.losses.length).map(item));
-  byId("notes").append(...[data.note, ...data.notes.slice(data.losses.length)].filter(Boolean).map(item));
+  byId("losses").append(...data.notes.slice(0, lossCount).map(item));
+  byId("notes").append(...[data.note, ...data.notes.slice(lossCount)].filter(Boolean).map(item));
 }
 
 showHeading();

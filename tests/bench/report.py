@@ -30,7 +30,9 @@ def time_reports(path):
         result = run(*command, stdout=subprocess.DEVNULL, timeout=900)
         wall, user, system, kib = map(float, result.stderr.split()[-4:])
         name = form[-1] if form[0] == "-f" else form[0]
-        print(f"  {name:8} {wall:6.2f} s  {user + system:6.2f} s of CPU  {kib * 1024 / 1e6:5.0f} MB")
+        print(
+            f"  {name:8} {wall:6.2f} s  {user + system:6.2f} s of CPU  {kib * 1024 / 1e6:5.0f} MB"
+        )
 
 
 def time_page(path):

@@ -63,12 +63,16 @@ def measure(title, python, seconds, life):
                 assert fetch(server.port, "/debug/pprof/allocs")[0] == 200
                 readings.append(server.value("own_resident_bytes") / 1e6)
             cpu = (server.value("own_cpu_seconds_total") - cpu) / (time.monotonic() - start)
-            quarters = [readings[len(readings) * n // 4 : len(readings) * (n + 1) // 4] for n in range(4)]
+            quarters = [
+                readings[len(readings) * n // 4 : len(readings) * (n + 1) // 4] for n in range(4)
+            ]
             print(f"  {cpu:.1%} of one core; RSS by quarter", end=" ")
             print(", ".join(f"{statistics.mean(quarter):.1f}" for quarter in quarters), end=" MB; ")
             print(f"BPF memory {kernel_memory(process.pid) / 1e6:.0f} MB")
             descriptors = len(list(Path(f"/proc/{process.pid}/fd").iterdir()))
-            print(f"  {server.value('processes'):.0f} processes, {descriptors} descriptors,", end=" ")
+            print(
+                f"  {server.value('processes'):.0f} processes, {descriptors} descriptors,", end=" "
+            )
             print(f"lost {server.value('lost_total'):.0f},", end=" ")
             print(f"refused {server.value('refused_processes_total'):.0f}", end=", ")
             start = time.monotonic()

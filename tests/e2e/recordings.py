@@ -96,5 +96,7 @@ def large_recording(path, stacks, repeats=6, seconds=24):
         type, samples = f"Type{draw.randrange(60)}", 1 + stacks // 100 // rank
         for second in draw.sample(range(seconds), repeats):
             born = 1000 * samples
-            recording.add(second, stack, type, born, born - 1000 * (rank % 20 == 0), samples=samples)
+            recording.add(
+                second, stack, type, born, born - 1000 * (rank % 20 == 0), samples=samples
+            )
     return recording.write(path)

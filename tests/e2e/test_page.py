@@ -51,7 +51,9 @@ def detail(page, across, depth):
 
 
 def choose(page, tabs, title):
-    titles = page.evaluate(f"[...document.querySelector('{tabs}').children].map(b => b.textContent)")
+    titles = page.evaluate(
+        f"[...document.querySelector('{tabs}').children].map(b => b.textContent)"
+    )
     page.click(f"{tabs} :nth-child({titles.index(title) + 1})")
 
 

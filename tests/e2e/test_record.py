@@ -72,7 +72,9 @@ def start(spawn, program, path, *arguments, intervals=3, **options):
 
 def test_a_recording_has_whole_stacks_and_the_status_is_the_programs(some_python, script, tmp_path):
     program, path = script(SHORT), tmp_path / "file:mön day?.db"
-    objsnoop("record", "--exact", "-o", path.name, "--", some_python, program, status=5, cwd=tmp_path)
+    objsnoop(
+        "record", "--exact", "-o", path.name, "--", some_python, program, status=5, cwd=tmp_path
+    )
     summary = report(path)
     (row,) = select(summary["sites"], type="Order")
     assert (row["line"], row["born"], row["alive"]) == (line_of(program), 1000, 300)

@@ -59,7 +59,9 @@ def test_totals_by_line_app_line_type_and_process(shop):
     assert total(summary["app_sites"], "bytes", file="views.py", line=38) == 100 * churn
     assert total(summary["types"], "alive", type="Quote") == 2000
     assert total(summary["by_pid"], "born", pid=7) == churn + 20 * (50 + 70 + 400)
-    assert re.search(r"dict +shop/views.py:38 search +copy.deepcopy", objsnoop("report", shop).stdout)
+    assert re.search(
+        r"dict +shop/views.py:38 search +copy.deepcopy", objsnoop("report", shop).stdout
+    )
 
 
 def test_a_range_counts_its_own_births_and_all_that_is_alive(shop):
@@ -67,7 +69,9 @@ def test_a_range_counts_its_own_births_and_all_that_is_alive(shop):
     assert (summary["from"], summary["to"], summary["seconds"]) == (3, 7, 4)
     assert total(summary["types"], "born", type="dict") == 1003 + 1004 + 1005 + 1006
     assert total(summary["types"], "alive", type="Request") == 7 * 50
-    assert "covers 3.0 s to 5.0 s" in objsnoop("report", shop, "--from", "3.5", "--to", "4.5").stdout
+    assert (
+        "covers 3.0 s to 5.0 s" in objsnoop("report", shop, "--from", "3.5", "--to", "4.5").stdout
+    )
     assert "only 20.0 s long" in refusal(shop, "--from", "1m")
 
 
@@ -81,7 +85,10 @@ def test_leaks_are_ranked_and_a_cache_is_told_apart(shop):
     assert [leak["bytes_per_minute"] for leak in leaks] == [60 * 50 * 200, 60 * 70 * 10, 0]
     assert (leaks[0]["example"], leaks[0]["pid"], leaks[2]["levelled_at"]) == (0x7F00AB00, 7, 5)
     text = objsnoop("report", shop, "--leaks").stdout
-    assert "audit.LOG -> list[1,000] -> Request" in text and "inspect 0x7f00ab00 -p 7" in text
+    assert re.search(
+        r"\n +\+586 KiB +3000 .* Request +shop/audit.py:9 log +audit.LOG -> list", text
+    )
+    assert "inspect 0x7f00ab00 -p 7" in text
     assert select(report(shop, "--leaks", "--to", "5")["leaks"], type="Quote", trend="growing")
     assert not select(report(shop, "--leaks", "--from", "8")["leaks"], type="Quote")
     assert "Too short" in objsnoop("report", shop, "--leaks", "--to", "2").stdout
@@ -165,7 +172,9 @@ def test_folded_stacks(shop):
 def test_go_reads_the_pprof_profile(shop, tmp_path):
     objsnoop("report", shop, "-o", tmp_path / "shop.PB.GZ")
     raw = run("go", "tool", "pprof", "-raw", tmp_path / "shop.PB.GZ").stdout
-    assert "alloc_objects/count alloc_space/bytes[dflt] inuse_objects/count inuse_space/bytes" in raw
+    assert (
+        "alloc_objects/count alloc_space/bytes[dflt] inuse_objects/count inuse_space/bytes" in raw
+    )
     assert "PeriodType: space bytes" in raw and "Duration" not in raw
     places = dict(re.findall(r"^ +(\d+): 0x0 M=1 (\S+ \S+)", raw, re.MULTILINE))
     samples = {

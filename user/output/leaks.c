@@ -100,7 +100,6 @@ size_t grid__add_leaks(struct grid *grid, const struct view *view, const struct 
 		{ .title = "PID" },
 		{ "TYPE", .left = true },
 		{ "LINE", .left = true },
-		{ "VIA", .left = true, .optional = 6 },
 		{ "HELD BY", .left = true },
 		{ "EXAMPLE", .optional = 5 },
 		{ "VIA", .left = true, .optional = 6 },

@@ -166,9 +166,11 @@ struct {
 /*
  * Larger functions are global, so that the verifier checks each once and loading is quick. The
  * price is that it takes their pointers to be possibly null. Older kernels allow only eight nested
- * calls, callbacks included, and 512 bytes of stack for them all.
+ * calls, callbacks included, and 512 bytes of stack for them all, each frame rounded up to 32. So
+ * helpers with large locals get a frame of their own, outside the deep chains.
  */
 #define GLOBAL __noinline
+#define OWN_FRAME __noinline __attribute__((unused))
 
 static __always_inline struct shared_state *shared_state(void)
 {

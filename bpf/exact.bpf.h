@@ -191,16 +191,15 @@ static __always_inline int exact_birth(struct process_state *p, struct thread *t
 	return handle_birth(p, t, &hit);
 }
 
-static __always_inline int exact_death(struct process_state *p, struct thread *t, u64 object)
+static __always_inline int report_death(struct process_state *p, struct thread *t, struct hit *hit)
 {
-	struct hit hit = { .object = object, .weight = 1 };
-
-	if (!identify_object(p, t, object))
+	*hit = (struct hit){ .object = hit->object, .weight = 1 };
+	if (!identify_object(p, t, hit->object))
 		return 0;
 	/* From 3.13.2 a resize is announced as the death of an object that still has its count. */
 	if (t->type.traits & (TYPE_STR | TYPE_BYTES | TYPE_TUPLE) &&
 	    header__refcount(&p->layout, &t->header) == 1)
 		return 0;
-	hit.clock = p->clock;
-	return handle_death(p, t, &hit);
+	hit->clock = p->clock;
+	return handle_death(p, t, hit);
 }

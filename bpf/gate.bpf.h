@@ -158,7 +158,7 @@ GLOBAL int gate_called(struct process_state *p, struct thread *t)
 	case GATE_DEATH:
 		return gate_death(p, t, &hit);
 	case GATE_DYING:
-		return exact_death(p, t, hit.object);
+		return report_death(p, t, &hit);
 	case GATE_RESIZE:
 		return gate_resize(p, t, &hit);
 	case GATE_BUFFER:

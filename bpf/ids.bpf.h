@@ -28,7 +28,7 @@ static __always_inline struct id_history *find_history(const struct process_stat
 	return p->has_ids ? bpf_map_lookup_elem(&id_histories, &key) : NULL;
 }
 
-static __always_inline struct id_history *get_history(struct process_state *p, u64 address)
+static OWN_FRAME struct id_history *get_history(struct process_state *p, u64 address)
 {
 	struct address_key key = key_of(p, address);
 	struct id_history *history = find_history(p, address), blank;
@@ -42,8 +42,7 @@ static __always_inline struct id_history *get_history(struct process_state *p, u
 }
 
 /* Another object now lives at @address. */
-static __always_inline void change_tenant(const struct process_state *p, u64 address,
-					  bool by_freelist)
+static OWN_FRAME void change_tenant(const struct process_state *p, u64 address, bool by_freelist)
 {
 	struct id_history *history = find_history(p, address);
 	struct address_key key = key_of(p, address);

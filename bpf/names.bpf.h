@@ -41,8 +41,8 @@ static __always_inline struct memo *memo_for(struct thread *t, u64 address)
 }
 
 /* The thread's own memo is several times quicker than the map. */
-static __always_inline bool recall(struct process_state *p, struct thread *t, u64 address,
-				   struct name *name)
+static OWN_FRAME bool recall(struct process_state *p, struct thread *t, u64 address,
+			     struct name *name)
 {
 	struct address_key key = key_of(p, address);
 	struct memo *memo = memo_for(t, address);
@@ -66,7 +66,7 @@ static __always_inline void forget_name(struct process_state *p, u64 address)
 	__sync_fetch_and_add(&p->name_epoch, 1);
 }
 
-static __always_inline void remember(struct process_state *p, u64 address, const struct name *name)
+static OWN_FRAME void remember(struct process_state *p, u64 address, const struct name *name)
 {
 	struct address_key key = key_of(p, address);
 	struct name copy = *name; /* Linux 6.1 takes no value from a global function's argument */
@@ -184,7 +184,7 @@ GLOBAL int identify_type(struct process_state *p, struct thread *t)
 }
 
 /* Reads the object's header into t->header, and fills t->type. */
-static __always_inline bool identify_object(struct process_state *p, struct thread *t, u64 object)
+static OWN_FRAME bool identify_object(struct process_state *p, struct thread *t, u64 object)
 {
 	if (!read_header(p, &t->header, object))
 		return lose(p, LOSS_READ_FAILED);

@@ -10,7 +10,7 @@
 #define WHOLE_STACK MAX_FRAMES
 
 /* 0 while the thread has none, as at the very start of the interpreter. */
-static __always_inline u64 thread_state(const struct process_state *p, struct thread *t)
+static OWN_FRAME u64 thread_state(const struct process_state *p, struct thread *t)
 {
 	if (p->layout.runtime_current_thread != ABSENT)
 		return read_pointer(p->runtime + p->layout.runtime_current_thread);
@@ -20,7 +20,7 @@ static __always_inline u64 thread_state(const struct process_state *p, struct th
 }
 
 /* Whether any thread of this interpreter is in a collection. */
-static __always_inline bool collecting(const struct process_state *p, struct thread *t)
+static OWN_FRAME bool collecting(const struct process_state *p, struct thread *t)
 {
 	u64 state = thread_state(p, t);
 	s32 flag = 0;
@@ -53,7 +53,7 @@ static __always_inline bool load_frame(const struct process_state *p, struct thr
 	FIELD(type, (t)->window, (t)->frame - (t)->window_start + (offset))
 
 /* From 3.11 on. Without a GIL each thread may run its own copy. */
-static __always_inline u64 bytecode_of(const struct process_state *p, struct thread *t, u64 code)
+static OWN_FRAME u64 bytecode_of(const struct process_state *p, struct thread *t, u64 code)
 {
 	const struct py_layout *layout = &p->layout;
 	u64 copy = layout->frame_tlbc_index == ABSENT

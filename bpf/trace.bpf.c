@@ -21,6 +21,7 @@ static __always_inline int dispatch(struct process_state *p, struct thread *t, u
 {
 	union cookie cookie = { bits };
 	u64 first, second;
+	struct hit hit;
 
 	first = evaluate(t, cookie.first_form, cookie.first_reg, cookie.first_offset);
 	second = evaluate(t, cookie.second_form, cookie.second_reg, cookie.second_offset);
@@ -30,7 +31,8 @@ static __always_inline int dispatch(struct process_state *p, struct thread *t, u
 	case SITE_BIRTH:
 		return exact_birth(p, t, first);
 	case SITE_DEATH:
-		return exact_death(p, t, first);
+		hit.object = first;
+		return report_death(p, t, &hit);
 	case SITE_MALLOC:
 		note_allocation(t, first);
 		return note_request(p, t, REQUEST_OBJECT, 0, first);
@@ -53,7 +55,8 @@ static __always_inline int dispatch(struct process_state *p, struct thread *t, u
 	case SITE_AUDIT:
 		if (first != p->id_event)
 			return 0;
-		return handle_id(p, t, &(struct hit){ .other = second, .clock = p->clock });
+		hit = (struct hit){ .other = second, .clock = p->clock };
+		return handle_id(p, t, &hit);
 	case SITE_GC_START:
 		return start_collection(p, t, first);
 	case SITE_GC_MARKED:

@@ -2,7 +2,7 @@
 """Traces workloads/shop.py in each of the three ways, and checks the count."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pytest
@@ -24,6 +24,10 @@ class Mode:
     def command(self, *arguments, program=OBJSNOOP):
         return [program, *self.arguments, "--json", "-i", "100ms", *arguments]
 
+    def for_launch(self):
+        """A launched program has every birth sampled at first, so it needs no more work."""
+        return replace(self, scale=1)
+
     def attach(self, spawn, pid, *flags, before=(), program=OBJSNOOP):
         snoop = spawn(*before, *self.command("-p", pid, *flags, program=program))
         return snoop.wait_for(lambda: snoop.records)
@@ -31,15 +35,15 @@ class Mode:
     def check(self, summary, work):
         """The summary shows this much work, and no gap."""
         assert not summary["losses"], summary["losses"]
-        if self is IDS:
+        if self.name == "ids":
             site = {"file": SHOP.name, "line": line_of(SHOP)}
             assert total(summary["sites"], "id_calls", **site) == work
             return
         (orders,) = select(summary["types"], type="Order")
-        error = 0 if self is EXACT else max(0.1, 5 / math.sqrt(orders["samples"]))
+        error = 0 if self.name == "exact" else max(0.1, 5 / math.sqrt(orders["samples"]))
         assert error < 0.7, "too few samples to tell"
         assert orders["born"] == pytest.approx(work * self.scale, rel=error, abs=0)
-        assert summary["exact"] or self is SAMPLED
+        assert summary["exact"] or self.name == "sampled"
 
 
 EXACT = Mode("exact", ("top", "--exact"))
@@ -70,9 +74,10 @@ def warm_up(snoop, pids, nudge):
 
 def ask(shop, request):
     """Has a running shop.py do something, and returns the pid that did it."""
-    done = shop.stdout.count("done")
+    lines = shop.stdout.count("\n")
     shop.send(request)
-    return int(shop.wait_for("done", done + 1).stdout.split()[-1])
+    shop.wait_for(lambda: shop.stdout.count("\n") > lines)
+    return int(shop.stdout.split()[-1])
 
 
 def check_attached(mode, spawn, shop, pid, **options):

@@ -38,7 +38,7 @@ bool link__kernel_has_multi(void)
 	static int has_multi = -1;
 
 	if (has_multi < 0)
-		has_multi = !getenv("OBJSNOOP_PERF_UPROBES") && uprobe_multi_works();
+		has_multi = uprobe_multi_works();
 	return has_multi;
 }
 

@@ -40,8 +40,6 @@ static int run(const struct options *options, const struct command *command)
 		return describe(options, command);
 	if (options->verbose)
 		log_set_verbose();
-	if (!command->run)
-		return log_fail(STATUS_FAILED, "this build has no %s", command->name);
 	return command->run(options);
 }
 

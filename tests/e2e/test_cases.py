@@ -75,11 +75,13 @@ def test_stale_ids_kept_on_purpose_collide(python, mode):
 
 
 @in_both_modes
-def test_ignore_passes_the_check(one_python, mode):
+def test_ignore_passes_the_check(one_python, mode, script):
     case = CASES / "x_cache_checked_by_weakref.py"
     check = "ids", *mode, "--fail-on", "collision"
     objsnoop(*check, "--", one_python, case, status=3)
     objsnoop(*check, "--ignore", f"{case.name}:{line_of(case)}", "--", one_python, case)
+    excused = script(case.read_text().replace("# <- site", "# objsnoop: ignore # <- site"))
+    objsnoop(*check, "--", one_python, excused)
 
 
 @in_both_modes

@@ -19,6 +19,7 @@ from harness import (
     total,
     wait_until,
 )
+from interpreters import compile_c
 
 ON_DEMAND = """
     import sys
@@ -228,3 +229,21 @@ def test_nothing_is_lost_when_both_share_one_core(one_python, script):
     pinned = {"preexec_fn": lambda: os.sched_setaffinity(0, [core])}
     summary = count_exactly("--", one_python, app, **pinned).summary
     assert orders(summary) == (200_000, 200_000, 0)
+
+
+@pytest.mark.pythons("3.8")
+@pytest.mark.parametrize("mode", [["--exact"], []], ids=["exact", "gate"])
+def test_an_unsupported_version_is_named_and_left_alone(python, mode, script, target):
+    app = target(python, script(ON_DEMAND))
+    line = refusal(objsnoop("top", *mode, "-p", app.pid, status=1))
+    assert "CPython 3.8" in line and "3.9 to 3.15" in line
+    assert changed_code_bytes(app.pid) == 0
+    app.finish()
+    launched = objsnoop("top", *mode, "--", python, "-c", "pass", status=1)
+    assert launched.stderr.count("CPython 3.8") == 1
+
+
+def test_another_architecture_is_named(spawn):
+    program = spawn(compile_c("i386.S", "i386", "-m32", "-nostdlib", "-static"))
+    assert "32-bit" in refusal(objsnoop("top", "--exact", "-p", program.pid, status=1))
+    assert program.running

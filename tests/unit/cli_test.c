@@ -133,6 +133,7 @@ static void every_example_parses(void **state)
 
 	(void)state;
 	for_each_command(command) {
+		assert_non_null(command->run);
 		assert_non_null(command->examples[0].purpose);
 		for (const struct example *each = command->examples; each->purpose; each++) {
 			snprintf(line, sizeof(line), "%s%s%s", command->name,

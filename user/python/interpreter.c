@@ -3,6 +3,7 @@
 
 #include <elf.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -229,6 +230,25 @@ static int find(struct process *process, struct interpreter **out, bool named_by
 int interpreter__find(struct process *process, struct interpreter **interpreter)
 {
 	return find(process, interpreter, false);
+}
+
+int refuse_foreign_program(pid_t pid)
+{
+	struct interpreter interpreter = { 0 };
+	const char *foreign = NULL;
+	int fd, err = 0;
+
+	if (process__try_open(pid, &interpreter.process))
+		return 0;
+	fd = openat(process__dir(interpreter.process), "exe", O_RDONLY | O_CLOEXEC);
+	if (fd >= 0) {
+		foreign = foreign_architecture(fd);
+		close(fd);
+	}
+	if (foreign)
+		err = refuse(&interpreter, foreign);
+	process__close(interpreter.process);
+	return err;
 }
 
 void interpreter__free(struct interpreter *interpreter)

@@ -28,6 +28,9 @@ struct interpreter {
 int interpreter__find(struct process *process, struct interpreter **interpreter);
 void interpreter__free(struct interpreter *interpreter);
 
+/* Fails, and says so, if the process runs a program for another architecture. */
+int refuse_foreign_program(pid_t pid);
+
 /* Opens a process that the user named, and says so if it is not Python. */
 int interpreter__open(pid_t pid, struct interpreter **interpreter);
 /* Frees what interpreter__open() made, the process included. */

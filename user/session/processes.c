@@ -193,6 +193,8 @@ int session__attach(struct session *session, pid_t pid)
 		return session->err;
 	if (err == -ESRCH)
 		return log_fail(err, "process %d ended before it could be traced", pid);
+	if (refuse_foreign_program(pid))
+		return -ENOTSUP;
 	return log_fail(err, "process %d is not CPython%s; check the pid with ps", pid,
 			session->config.children ? ", nor is any of its children" : "");
 }

@@ -11,6 +11,7 @@
 
 #include <math.h>
 
+#include "model/path_names.h"
 #include "model/trend.h"
 
 #define TRIALS 500
@@ -142,12 +143,33 @@ static void a_short_recording_gets_no_verdict(void **state)
 	assert_int_equal(trend_of((double[]){ 0, 4, 4, 4, 4 }, 4), TREND_LEVELLED);
 }
 
+static void a_day_of_a_growing_path_takes_few_names(void **state)
+{
+	struct catalog *catalog = catalog__new();
+	struct table shapes = { 0 };
+	char path[64];
+
+	(void)state;
+	for (int second = 1; second < 86400; second++) {
+		const char *name;
+
+		snprintf(path, sizeof(path), "log%d -> list[%d] -> dict", second % 2, second);
+		name = catalog__name(catalog, path_name(&shapes, catalog, path, second));
+		assert_memory_equal(name, path, strlen("log0 -> list["));
+		assert_in_range(strtol(strchr(name, '[') + 1, NULL, 10), second * 0.9, second);
+	}
+	assert_in_range(catalog__name_count(catalog), 100, 250);
+	table__clear(&shapes);
+	catalog__free(catalog);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(leaks_keep_growing),
 		cmocka_unit_test(caches_level_off),
 		cmocka_unit_test(what_comes_and_goes_is_no_leak),
+		cmocka_unit_test(a_day_of_a_growing_path_takes_few_names),
 		cmocka_unit_test(a_short_recording_gets_no_verdict),
 	};
 

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "heap/lookup.h"
+#include "model/path_names.h"
 #include "session/internal.h"
 #include "util/clock.h"
 #include "util/log.h"
@@ -191,9 +192,11 @@ static void take_path(struct tracee *tracee, const struct survivors_query *query
 		return;
 	holder = table__get(&session->interval.holders, &query->key);
 	if (holder)
-		*holder = (struct holder){ query->key,
-					   catalog__add_name(session->catalog, query->path),
-					   query->example.address };
+		*holder =
+			(struct holder){ query->key,
+					 path_name(&session->holders.path_shapes, session->catalog,
+						   query->path, session__time(session, now_ns())),
+					 query->example.address };
 }
 
 static void take_place(struct tracee *tracee, const struct int_query *query)

@@ -14,6 +14,7 @@ struct holders {
 	u64 next_ns; /* before which no look starts */
 	u64 last_looks_ns;
 	u32 turn;
+	struct table path_shapes;
 };
 
 /* Of a tracee. Starts zeroed. */

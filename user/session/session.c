@@ -166,6 +166,7 @@ void session__free(struct session *session)
 		close(session->signal_fd);
 	profile__clear(&session->interval);
 	profile__clear(&session->total);
+	table__clear(&session->holders.path_shapes);
 	catalog__free(session->catalog);
 	free(session);
 }

@@ -243,6 +243,8 @@ static void on_end(void *ctx, struct tracee *tracee)
 	stop(watching, WATCH_EXITED);
 	events__drain(watching->session);
 	life = state_of(watching)->life;
+	if (!process__alive(tracee->process))
+		watching->outcome.end = WATCH_EXITED;
 	if (life.stage != LIFE_ALIVE)
 		watching->outcome.end = ends[life.stage];
 	watching->outcome.refcount = life.count;

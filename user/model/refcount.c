@@ -35,6 +35,7 @@ static const struct rule releases[] = {
 
 static const struct rule rising_functions[] = {
 	{ "@(list_append*|PyList_Append|list_insert|ins1|app1|*list_extend*)", REASON_CONTAINED },
+	{ "@(list|tuple)?(_)@(repeat|concat|slice)*", REASON_CONTAINED },
 	{ "@(set_add*|PySet_Add|deque_append*|*dict_setdefault*)", REASON_CONTAINED },
 	{ "@(_PyFunction_Vectorcall|_PyEval_Vector|_PyEval_EvalCode|function_code_fastcall)",
 	  REASON_PASSED },
@@ -84,7 +85,7 @@ static enum reason reason_for_rise(const struct evidence *evidence)
 		return by_function(rising_functions, evidence) ?: REASON_TAKEN;
 	if (!evidence->opcode || (reason && !matches("*_LOAD_*", evidence->opcode)))
 		return reason;
-	return apply(uses, evidence->consumer) ?: REASON_LOADED;
+	return by_function(rising_functions, evidence) ?: apply(uses, evidence->consumer) ?: REASON_LOADED;
 }
 
 static enum reason reason_for_fall(const struct evidence *evidence)

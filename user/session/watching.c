@@ -194,6 +194,7 @@ static int take_change(struct watching *watching, const struct event *event)
 {
 	struct refcount_change change;
 
+	tracer__heartbeat(watching->session->tracer);
 	explainer__explain(watching->explainer, event, &change);
 	change.time = (double)(s64)(event->time - watching->start_ns) / NS_PER_SECOND;
 	watching->outcome.by_gc = event->flags & FLAG_BY_GC;

@@ -69,6 +69,9 @@ def test_package_installed(one_python, tmp_path):
 
 @pytest.mark.parametrize("mode", [["--exact"], []], ids=["exact", "gate"])
 def test_static_binary_in_a_bare_chroot(one_python, mode, tmp_path, script, target, spawn):
+    symbols = run("nm", "/usr/lib/x86_64-linux-gnu/libelf.a").stdout
+    if " U eu_tsearch" in symbols and " T eu_tsearch" not in symbols:
+        pytest.skip("this distribution's libelf.a lacks some of its own functions")
     make("static")
     root = tmp_path / "root"
     for name in "proc", "sys":

@@ -16,11 +16,13 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 		return 0;
 	memcpy(&start, data, sizeof(start));
 	for (int minor = 9; minor <= 11; minor++) {
-		struct line_table table = { data + sizeof(start), size - sizeof(start),
-					    start.first_line, minor };
+		struct line_table table;
 
-		if (line_table__line(&table, start.offset) < 0)
+		if (line_table__decode(&table, data + sizeof(start), size - sizeof(start),
+				       start.first_line, minor) ||
+		    line_table__line(&table, start.offset) < 0)
 			abort();
+		line_table__clear(&table);
 	}
 	return 0;
 }

@@ -7,11 +7,15 @@
 #include "types.h"
 
 struct line_table {
-	const u8 *bytes; /* untrusted */
-	size_t size;
+	struct line_start *starts;
+	u32 count;
 	s32 first_line;
-	int minor; /* each of 3.9, 3.10 and 3.11 brought a new format */
 };
+
+/* @bytes is a code object's table, and untrusted. 3.9, 3.10 and 3.11 each brought a new format. */
+int line_table__decode(struct line_table *table, const u8 *bytes, size_t size, s32 first_line,
+		       int minor);
+void line_table__clear(struct line_table *table);
 
 /* @offset is in bytes. An instruction that has no line gets the last line before it. */
 s32 line_table__line(const struct line_table *table, s32 offset);

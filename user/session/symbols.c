@@ -28,9 +28,9 @@ struct name {
 	};
 	u64 address;
 	u32 function;
-	s32 first_line;
+	struct line_table lines;
 	bool app;
-	u8 part; /* whose bytes are arriving. The line table comes last, and stays. */
+	u8 part; /* whose bytes are arriving */
 	u8 char_size;
 	u32 size;
 	u8 *bytes;
@@ -67,12 +67,18 @@ void symbols__init(struct symbols *symbols, struct catalog *catalog,
 	};
 }
 
+static void free_name(struct name *name)
+{
+	free(name->bytes);
+	line_table__clear(&name->lines);
+}
+
 void symbols__clear(struct symbols *symbols)
 {
 	struct name *name;
 
 	table__for_each(&symbols->names, name)
-		free(name->bytes);
+		free_name(name);
 	table__clear(&symbols->names);
 	table__clear(&symbols->addresses);
 	table__clear(&symbols->files);
@@ -90,7 +96,7 @@ static struct name *name_for(struct symbols *symbols, u32 id, u64 address)
 	if (entry->id != id && entry->earlier_id != id) {
 		name = table__find(&symbols->names, &entry->earlier_id);
 		if (name) {
-			free(name->bytes);
+			free_name(name);
 			table__remove(&symbols->names, name);
 		}
 		entry->earlier_id = entry->id;
@@ -159,6 +165,17 @@ static void finish_text(struct symbols *symbols, struct name *code)
 	code->size = 0;
 }
 
+static int finish_code(const struct symbols *symbols, struct name *code, s32 first_line)
+{
+	int err = line_table__decode(&code->lines, code->bytes, code->size, first_line,
+				     symbols->minor);
+
+	free(code->bytes);
+	code->bytes = NULL;
+	code->size = 0;
+	return err ?: code->app;
+}
+
 int symbols__add_code(struct symbols *symbols, const struct code_event *chunk)
 {
 	struct name *code = name_for(symbols, chunk->id, chunk->address);
@@ -176,8 +193,7 @@ int symbols__add_code(struct symbols *symbols, const struct code_event *chunk)
 	code->size += chunk->length;
 	code->part = chunk->part;
 	code->char_size = chunk->char_size;
-	code->first_line = chunk->first_line;
-	return chunk->last && code->app;
+	return chunk->last ? finish_code(symbols, code, chunk->first_line) : 0;
 }
 
 u32 symbols__type(struct symbols *symbols, u32 id, u64 *address)
@@ -198,16 +214,15 @@ static u32 made_up_frame(struct catalog *catalog, const char *function)
 static u32 frame_of(struct symbols *symbols, const struct raw_frame *raw)
 {
 	const struct name *code = table__find(&symbols->names, &raw->code);
-	struct line_table lines;
 	struct frame frame;
 
 	if (!code) {
 		symbols->unknown_frames++;
 		return made_up_frame(symbols->catalog, OTHER_CODE);
 	}
-	lines = (struct line_table){ code->bytes, code->size, code->first_line, symbols->minor };
-	frame = (struct frame){ code->file, code->function, line_table__line(&lines, raw->offset),
-				code->first_line, code->app };
+	frame = (struct frame){ code->file, code->function,
+				line_table__line(&code->lines, raw->offset), code->lines.first_line,
+				code->app };
 	if (catalog__frame_count(symbols->catalog) < MAX_CATALOG_FRAMES)
 		return catalog__add_frame(symbols->catalog, &frame);
 	return catalog__find_frame(symbols->catalog, &frame)

@@ -72,7 +72,7 @@ def check(request, script):
         path = script(WORK + program)
         result = objsnoop("top", *flags, "--json", "--", python, path, ROUNDS, env=env, status=None)
         if not flags and gate_may_refuse and result.status == 1:
-            assert "cannot sample this build of Python" in result.stderr
+            assert "cannot sample" in result.stderr
             assert "--exact" in result.stderr
             return
         assert result.status == 0, result.stderr
@@ -111,7 +111,7 @@ def test_packaged_builds(python, check):
 @pytest.mark.full
 @pytest.mark.pythons(*COMPILED)
 def test_compiled_builds(python, check):
-    check(python)
+    check(python, gate_may_refuse=python.name == "musl")
 
 
 @pytest.mark.pythons("shared")

@@ -86,7 +86,8 @@ int bootstrap__open(struct bootstrap *bootstrap, const struct patcher *patcher)
 	u64 record = find_slack(patcher->interpreter->binary, PF_W, sizeof(struct boot_record));
 
 	*bootstrap = (struct bootstrap){ .patcher = patcher };
-	if (!record)
+	/* musl's loader gives the spare bytes after a file's data to malloc. */
+	if (!record || process__uses_musl(patcher->interpreter->process))
 		return 0;
 	bootstrap->address = patcher->interpreter->bias + record;
 	return read_record(bootstrap);
@@ -179,7 +180,7 @@ static int choose_places(struct bootstrap *bootstrap, struct boot_record *record
 	if (!record->code || !bootstrap->address)
 		return log_fail(
 			-ENOTSUP,
-			"cannot sample process %d: its files leave no spare bytes to start the gate from" EXACT_HINT,
+			"cannot sample process %d: its files leave no spare bytes to start the gate from (musl never does)" EXACT_HINT,
 			pid);
 	if (!record->base)
 		return log_fail(

@@ -94,20 +94,6 @@ static void describe_extents(struct process_state *state)
 	state->code_bytes = extent(code, ARRAY_SIZE(code));
 }
 
-static bool uses_musl(const struct process *process)
-{
-	struct mapping *mappings;
-	int count = process__mappings(process, &mappings);
-	bool musl = false;
-
-	for (int i = 0; i < count; i++)
-		musl |= mappings[i].executable && strstr(mappings[i].path, "musl") &&
-			!strstr(mappings[i].path, "python");
-	if (count >= 0)
-		mappings__free(mappings, count);
-	return musl;
-}
-
 int describe_interpreter(struct process_state *state, const struct interpreter *interpreter,
 			 const struct sites *sites)
 {
@@ -125,7 +111,7 @@ int describe_interpreter(struct process_state *state, const struct interpreter *
 		state->tls_word = interpreter->bias + sites->thread_state.tls_word;
 	if (state->tls_index || state->tls_word)
 		state->dtv_entry_size =
-			uses_musl(interpreter->process) ? MUSL_DTV_ENTRY : GLIBC_DTV_ENTRY;
+			process__uses_musl(interpreter->process) ? MUSL_DTV_ENTRY : GLIBC_DTV_ENTRY;
 	for (int i = 0; i < 256; i++)
 		state->opcodes[i] = (struct opcode){ role_of(interpreter->opcodes->names[i]),
 						     interpreter->opcodes->caches[i] };

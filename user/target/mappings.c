@@ -134,3 +134,17 @@ int process__open_mapped(const struct process *process, const struct mapping *ma
 		fd = keep_if_mapped(open_link(process, "exe"), mapping);
 	return fd < 0 ? err : fd;
 }
+
+bool process__uses_musl(const struct process *process)
+{
+	struct mapping *mappings;
+	int count = process__mappings(process, &mappings);
+	bool musl = false;
+
+	for (int i = 0; i < count; i++)
+		musl |= mappings[i].executable && strstr(mappings[i].path, "musl") &&
+			!strstr(mappings[i].path, "python");
+	if (count >= 0)
+		mappings__free(mappings, count);
+	return musl;
+}

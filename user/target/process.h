@@ -55,6 +55,7 @@ int process__gather(const struct process *process, const u64 *addresses, size_t 
 /* Returns the number of mappings. */
 int process__mappings(const struct process *process, struct mapping **mappings);
 void mappings__free(struct mapping *mappings, int count);
+bool process__uses_musl(const struct process *process);
 
 /* Opens the very file that is mapped, even if it is deleted or in another mount namespace. */
 int process__open_mapped(const struct process *process, const struct mapping *mapping);

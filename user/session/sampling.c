@@ -34,6 +34,7 @@ struct sampling {
 		BROKEN
 	} stage;
 	bool in_allowance;
+	bool has_subinterpreters;
 	struct gate_reading reading; /* the latest */
 	struct gate_reading metered;
 	struct progress {
@@ -216,6 +217,28 @@ static bool take_reading(struct sampling *sampling)
 	return true;
 }
 
+/* From 3.12 each interpreter may have a GIL of its own, and their births race in the gate. */
+static void notice_subinterpreters(struct tracee *tracee)
+{
+	const struct interpreter *python = tracee->interpreter;
+	u64 first = 0, second = 0;
+
+	if (tracee->sampling->has_subinterpreters || python->layout.minor < 12 ||
+	    python->layout.free_threaded ||
+	    process__read(tracee->process,
+			  tracee->state->runtime + python->shapes.runtime_interpreters, &first,
+			  sizeof(first)) ||
+	    process__read(tracee->process, first + python->shapes.interpreter_next, &second,
+			  sizeof(second)) ||
+	    !second)
+		return;
+	tracee->sampling->has_subinterpreters = true;
+	tracee__lose(tracee, LOSS_GAP);
+	log_note(
+		"process %d has subinterpreters; the gate misses births while they run in parallel, so use --exact",
+		tracee->pid);
+}
+
 static void tick(struct tracee *tracee)
 {
 	struct sampling *sampling = tracee->sampling;
@@ -224,6 +247,7 @@ static void tick(struct tracee *tracee)
 		tracee__lose(tracee, LOSS_GAP);
 	if (!tracee->state->active || !take_reading(sampling))
 		return;
+	notice_subinterpreters(tracee);
 	set_pace(tracee);
 	if (!sampling->collector && sampling->reading.births > BIRTHS_WITH_DEATHS)
 		gate__ignore_deaths(sampling->gate);

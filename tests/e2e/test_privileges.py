@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from harness import OBJSNOOP, objsnoop, run, select
+from interpreters import compile_c
 from modes import EXACT, IDS, SHOP, ask, both_modes, check_attached, every_mode
 
 NOBODY, ANOTHER_USER = 65534, 65533
@@ -109,3 +110,19 @@ def test_reading_alone_is_not_enough_for_the_gate(program, shop_of):
     (line,) = result.stderr.splitlines()
     assert "--exact" in line
     ask(shop, "work 1")
+
+
+@pytest.mark.parametrize("capabilities", [(), ("checkpoint_restore",)])
+def test_a_deleted_libpython(one_python, capabilities, home, program, target, spawn):
+    where = "import sysconfig as s; print(*s.get_config_vars('LIBDIR', 'INSTSONAME'), sep='/')"
+    library = Path(shutil.copy(run(one_python, "-c", where).stdout.strip(), home))
+    host = shutil.copy(compile_c("python_dlopen.c", "host"), home)
+    options = {"env": {"PLUGIN": library}, "user": NOBODY, "group": NOBODY, "cwd": home}
+    shop = target(host, SHOP.name, **options)
+    library.unlink()
+    before = as_nobody_with(*to_attach(), *capabilities)
+    if capabilities or "sys_admin" in base():
+        check_attached(EXACT, spawn, shop, shop.pid, before=before, program=program)
+    else:
+        checks = run(*before, program, "doctor", "--json", "-p", shop.pid, status=1).records
+        assert "CAP_CHECKPOINT_RESTORE" in select(checks, check="python")[0]["fix"]

@@ -51,7 +51,7 @@ def kernel_image(series):
 def guest_files():
     """What the guest needs, at the paths that it has here."""
     library = Path(sysconfig.get_path("stdlib"))
-    trees = [library, ROOT / "tests/e2e", ROOT / "docs/examples", ROOT / "build/e2e"]
+    trees = [library, ROOT / "tests/e2e", ROOT / "docs/examples"]
     trees += [Path("/usr/lib/python3/dist-packages", name) for name in PYTEST]
     files = {OBJSNOOP, PYTHON}
     for tree in trees:

@@ -16,17 +16,18 @@ class Mode:
     name: str
     arguments: tuple
     scale: int = 1
+    interval: str = "100ms"
 
     @property
     def env(self):
         return {"SHOP_SCALE": self.scale, "PYTHONPATH": SHOP.parent, "PYTHONDONTWRITEBYTECODE": 1}
 
     def command(self, *arguments, program=OBJSNOOP):
-        return [program, *self.arguments, "--json", "-i", "100ms", *arguments]
+        return [program, *self.arguments, "--json", "-i", self.interval, *arguments]
 
     def for_launch(self):
         """A launched program has every birth sampled at first, so it needs no more work."""
-        return replace(self, scale=1)
+        return replace(self, scale=1, interval="1h")
 
     def attach(self, spawn, pid, *flags, before=(), program=OBJSNOOP):
         snoop = spawn(*before, *self.command("-p", pid, *flags, program=program))

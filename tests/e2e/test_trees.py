@@ -63,7 +63,7 @@ BROOD = """
 
 
 def launch(mode, *command, flags=()):
-    return run(*mode.command(*flags, "--", *command), env=mode.env)
+    return run(*mode.for_launch().command(*flags, "--", *command), env=mode.env)
 
 
 @every_mode

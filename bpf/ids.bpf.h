@@ -54,9 +54,11 @@ static OWN_FRAME void change_tenant(const struct process_state *p, u64 address, 
 		return;
 	}
 	history->carries = 0;
+	/* The gate tells us only of the first successor. */
+	if (history->tenant_has_id || p->sees_all_births)
+		history->handed_by_freelist = by_freelist;
 	if (history->tenant_has_id) {
 		history->tenant_has_id = false;
-		history->handed_by_freelist = by_freelist;
 		history->stale = (1 << ID_INTS) - 1;
 	}
 }
@@ -171,7 +173,8 @@ GLOBAL int judge_id(struct process_state *p, struct thread *t, u64 int_type)
 	if (!history || !carrier)
 		return lose(p, LOSS_ID_HISTORY_FULL);
 	event->verdict = history->tenant_has_id ? ID_SHARED : history->had_id ? ID_REUSE : ID_FIRST;
-	if (event->verdict == ID_REUSE && history->handed_by_freelist)
+	if (event->verdict == ID_REUSE && history->handed_by_freelist &&
+	    t->type.traits & TYPE_FREELIST)
 		event->flags |= FLAG_FREELIST_HIT;
 	review_ints(p, t, history, int_type);
 	/* The int that there was no room for may have made this a collision. */

@@ -31,10 +31,13 @@ struct frame stack_site(const struct catalog *catalog, u32 stack)
 
 enum handover id_handover(const struct profile *profile, const struct id_key *key)
 {
-	if (key->flags & FLAG_FREELIST_HIT)
+	bool exact = profile->mode == MODE_EXACT;
+
+	/* A list holds one type, so another one here means tenants in between that went unseen. */
+	if (key->flags & FLAG_FREELIST_HIT &&
+	    (exact || !key->before_type || key->before_type == key->type))
 		return HANDOVER_FREELIST;
-	if (profile->mode != MODE_EXACT || profile->unknown & UNKNOWN_FREELIST ||
-	    key->flags & FLAG_FROM_SCAN)
+	if (!exact || profile->unknown & UNKNOWN_FREELIST || key->flags & FLAG_FROM_SCAN)
 		return HANDOVER_UNKNOWN;
 	return HANDOVER_ALLOCATOR;
 }

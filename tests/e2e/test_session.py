@@ -14,6 +14,7 @@ from harness import (
     check_books,
     count_exactly,
     objsnoop,
+    parse_records,
     run,
     select,
     total,
@@ -34,6 +35,7 @@ ON_DEMAND = """
         del order
         print("done")
 """
+PIPE_CAPACITY = 65536
 ONE_LINE = "class Order: pass\nkept = [Order() for _ in range(100)]\n"
 
 
@@ -108,6 +110,41 @@ def test_a_closed_pipe_ends_tracing(one_python, script, target, spawn, command):
     snoop.finish()
     assert changed_code_bytes(app.pid) == 0
     app.finish()
+
+
+@pytest.mark.parametrize("ending", ["duration", "SIGTERM"])
+def test_a_reader_that_stands_still_cannot_keep_the_probes_in(
+    one_python, script, target, spawn, ending
+):
+    app = target(one_python, script(ON_DEMAND))
+    flags = ["-d", "2"] if ending == "duration" else []
+    snoop = spawn(OBJSNOOP, "trace", "--json", "-p", app.pid, *flags, stdout=subprocess.PIPE)
+    wait_until(lambda: changed_code_bytes(app.pid))
+    app.send(2000)
+    app.wait_for("done")
+    if ending == "SIGTERM":
+        snoop.signal(signal.SIGTERM)
+    wait_until(lambda: changed_code_bytes(app.pid) == 0, "the probes to come out")
+    output = snoop.popen.stdout.read()
+    assert len(output) > PIPE_CAPACITY
+    assert parse_records(output.decode())[-1]["record"] == "summary"
+    snoop.finish()
+
+
+def test_under_nohup_a_hangup_ends_nothing(one_python, script, spawn):
+    command = [OBJSNOOP, "top", "--exact", "--json", "--", one_python, script(ON_DEMAND)]
+    snoop = spawn("nohup", *command).wait_for("ready")
+    snoop.signal(signal.SIGHUP)
+    snoop.send(1000)
+    assert orders(snoop.finish().summary) == (1000, 900, 100)
+
+
+@pytest.mark.parametrize("command", ["top", "ids", "trace"])
+def test_a_bad_target_leaves_the_last_report(command, tmp_path):
+    report = tmp_path / "last run.json"
+    report.write_text(earlier := '{"record":"summary"}\n')
+    objsnoop(command, "--json", "-o", report, "--", tmp_path / "absent", status=1)
+    assert report.read_text() == earlier
 
 
 def test_the_targets_death_gives_the_summary(some_python, attached):

@@ -173,7 +173,7 @@ static int trace_ids(struct ids *ids)
 int cmd_ids(const struct options *options)
 {
 	struct session_config config = run_config(options, MODE_IDS);
-	struct ids ids = { .options = options, .out = run_open_output(options) };
+	struct ids ids = { .options = options, .out = run_open_outlet(options, &ids.session) };
 	struct session_hooks hooks = {
 		.ctx = &ids,
 		.interval = on_interval,

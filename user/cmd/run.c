@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "cmd/outlet.h"
 #include "target/invoker.h"
 #include "util/log.h"
 
@@ -99,41 +100,57 @@ static bool is_replaceable(const char *path)
 	return ours;
 }
 
-static int empty_file(int fd, const struct options *options)
+static bool has_contents(int fd)
 {
 	struct stat status;
 
-	if (fstat(fd, &status) || !S_ISREG(status.st_mode) || !status.st_size)
-		return 0;
-	if (!options->force && !is_replaceable(options->output))
-		return log_fail(-EEXIST, "%s exists; choose another name, or add --force",
-				options->output);
-	if (ftruncate(fd, 0))
-		return log_fail(-errno, "cannot replace %s: %s", options->output, strerror(errno));
-	return 0;
+	return !fstat(fd, &status) && S_ISREG(status.st_mode) && status.st_size;
 }
 
-FILE *run_open_output(const struct options *options)
+/* Leaves what is in the file. */
+static FILE *open_file(const struct options *options)
 {
+	int fd = invoker__open(options->output, O_WRONLY | O_CREAT | O_CLOEXEC,
+			       options->values ? 0600 : 0666);
 	FILE *out = NULL;
-	int fd;
 
-	if (!writes_to_file(options))
-		return stdout;
-	fd = invoker__open(options->output, O_WRONLY | O_CREAT | O_CLOEXEC,
-			   options->values ? 0600 : 0666);
 	if (fd < 0) {
 		log_fail(fd, "cannot write %s: %s; choose another place with -o", options->output,
 			 strerror(-fd));
 		return NULL;
 	}
-	if (!empty_file(fd, options)) {
+	if (has_contents(fd) && !options->force && !is_replaceable(options->output)) {
+		log_note("%s exists; choose another name, or add --force", options->output);
+	} else {
 		out = fdopen(fd, "w");
 		if (!out)
-			log_fail(-errno, "cannot write %s: %s", options->output, strerror(errno));
+			log_note("cannot write %s: %s", options->output, strerror(errno));
 	}
 	if (!out)
 		close(fd);
+	return out;
+}
+
+FILE *run_open_output(const struct options *options)
+{
+	FILE *out = writes_to_file(options) ? open_file(options) : stdout;
+
+	if (!out || out == stdout || !has_contents(fileno(out)) || !ftruncate(fileno(out), 0))
+		return out;
+	log_note("cannot replace %s: %s", options->output, strerror(errno));
+	fclose(out);
+	return NULL;
+}
+
+FILE *run_open_outlet(const struct options *options, struct session *const *session)
+{
+	FILE *out = writes_to_file(options) ? open_file(options) : stdout;
+
+	if (!out)
+		return NULL;
+	out = outlet__open(out, out != stdout && has_contents(fileno(out)), session);
+	if (!out)
+		log_note("out of memory");
 	return out;
 }
 

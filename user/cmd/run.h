@@ -16,6 +16,8 @@ struct view run_view(const struct options *options, struct session *session);
 
 /* Standard output, or the file of -o, which then belongs to the invoking user. NULL on failure. */
 FILE *run_open_output(const struct options *options);
+/* The same for a session that is yet to run, as cmd/outlet.h describes. */
+FILE *run_open_outlet(const struct options *options, struct session *const *session);
 /* Flushes, and stops the session once nothing can be written. run_close_output() says why. */
 void run_flush(FILE *out, struct session *session);
 /* Reports a failed write, other than to a closed pipe. */

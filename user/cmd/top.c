@@ -49,7 +49,7 @@ static int summarise(struct top *top)
 static int top_as_stream(const struct options *options)
 {
 	struct session_config config = run_config(options, MODE_SAMPLED);
-	struct top top = { .options = options, .out = run_open_output(options) };
+	struct top top = { .options = options, .out = run_open_outlet(options, &top.session) };
 	struct session_hooks hooks = { .ctx = &top, .interval = on_interval };
 	int status;
 	int err;

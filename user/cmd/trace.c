@@ -181,7 +181,7 @@ int cmd_trace(const struct options *options)
 	static char buffer[OUTPUT_BUFFER];
 	struct session_config config = run_config(options, MODE_EXACT);
 	struct trace trace = {
-		.out = run_open_output(options),
+		.out = run_open_outlet(options, &trace.session),
 		.types = name_filter_of(&options->types, type_matches),
 		.files = name_filter_of(&options->files, file_matches),
 		.followed = TABLE_OF(struct followed, key),

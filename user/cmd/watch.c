@@ -117,7 +117,7 @@ int cmd_watch(const struct options *options)
 
 	if (check_target(options))
 		return STATUS_USAGE;
-	watch.out = run_open_output(options);
+	watch.out = run_open_outlet(options, &watch.session);
 	if (!watch.out)
 		return STATUS_FAILED;
 	setvbuf(watch.out, buffer, _IOFBF, sizeof(buffer));

@@ -76,18 +76,26 @@ static void on_signal(void *ctx)
 
 bool session__is_interrupted(struct session *session)
 {
+	double duration = session->config.duration;
+
 	on_signal(session);
+	if (session->started && duration > 0 && session__time(session, now_ns()) >= duration)
+		session__stop(session);
 	return session->stopping;
 }
 
 static sigset_t stop_signals(void)
 {
+	struct sigaction hangup = { 0 };
 	sigset_t signals;
 
 	sigemptyset(&signals);
 	sigaddset(&signals, SIGINT);
 	sigaddset(&signals, SIGTERM);
-	sigaddset(&signals, SIGHUP);
+	/* A blocked signal arrives even if it is ignored, as under nohup. */
+	sigaction(SIGHUP, NULL, &hangup);
+	if (hangup.sa_handler != SIG_IGN)
+		sigaddset(&signals, SIGHUP);
 	return signals;
 }
 
@@ -210,14 +218,18 @@ bool session__started(const struct session *session)
 	return session->started;
 }
 
-int session__wait(struct session *session)
+void session__allow_signals(struct session *session)
 {
 	sigset_t signals = stop_signals();
 
+	on_signal(session);
+	sigprocmask(SIG_UNBLOCK, &signals, NULL);
+}
+
+int session__wait(struct session *session)
+{
 	if (session->command && !session->command_finished) {
-		/* The summary is out, so one more signal may end us at once. */
-		on_signal(session);
-		sigprocmask(SIG_UNBLOCK, &signals, NULL);
+		session__allow_signals(session);
 		session->command_status = wait_for_command(session->command);
 		session->command_finished = true;
 	}

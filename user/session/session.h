@@ -71,6 +71,10 @@ int session__run(struct session *session);
 void session__stop(struct session *session);
 /* In the interval hook: whether this interval is the last. */
 bool session__stopping(const struct session *session);
+/* Whether it is to stop, for work that keeps the loop waiting. */
+bool session__is_interrupted(struct session *session);
+/* Once the probes are out, lets one more signal end us at once. */
+void session__allow_signals(struct session *session);
 
 /* Whether tracing began, so that there is a summary to give even after an error. */
 bool session__started(const struct session *session);

@@ -100,3 +100,57 @@ def test_many_short_lived_ints_do_not_push_out_the_one_that_is_kept(some_python,
     result = objsnoop("ids", *mode, "--json", "--", some_python, path)
     assert result.printed == [True]
     assert total(result.summary["sites"], "collisions", file=str(path), line=line_of(path)) == 1
+
+
+BOTH_MODES = pytest.mark.parametrize("mode", [["--exact"], []], ids=["exact", "gate"])
+
+
+@BOTH_MODES
+@pytest.mark.parametrize("dies", ["before the fork", "in the child"])
+def test_a_forked_child_meets_its_parents_keys(some_python, script, mode, dies):
+    path = script(f"""
+        import json, os
+        class Job: __slots__ = tuple(f"slot{{n}}" for n in range(45))
+        def main():
+            cache, job = set(), Job()
+            cache.add(id(job))
+            if {dies == "before the fork"}:
+                job = None
+            if not os.fork():
+                job = None
+                print(json.dumps([id(Job()) in cache]))  # <- site
+                os._exit(0)
+            os.wait()
+        main()
+    """)
+    result = objsnoop("ids", *mode, "--json", "--", some_python, path)
+    assert result.printed == [True]
+    assert total(result.summary["sites"], "collisions", file=str(path), line=line_of(path)) == 1
+
+
+# A full collection empties the freelists, so an address passes between types.
+HANDOVERS = """
+    import gc, json
+    def wide(x):
+        return (x, x, x, x, x, x, x, x, x, x, x, x, x, x, x, x, x)
+
+    class Job: __slots__ = tuple(f"slot{n}" for n in range((wide(0).__sizeof__() - 16) // 8))
+
+    def from_tuple_to_job():
+        old = id(wide(1))
+        wide(2)
+        gc.collect()
+        jobs = [Job() for _ in range(2000)]
+        return sum([id(job) == old for job in jobs])
+
+    print(json.dumps([from_tuple_to_job()]))
+"""
+
+
+@BOTH_MODES
+def test_a_freelist_is_credited_only_with_the_present_tenant(some_python, script, mode):
+    result = objsnoop("ids", *mode, "--json", "--", some_python, script(HANDOVERS))
+    assert result.printed == [1]
+    [finding] = result.of("collision")
+    assert (finding["before"]["type"], finding["now"]["type"]) == ("tuple", "Job")
+    assert finding["freelist"] is (False if mode else None)

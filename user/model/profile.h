@@ -82,6 +82,7 @@ enum unknown {
 	UNKNOWN_LAST_ALIVE = 1 << 5, /* a process was gone before its last reading */
 	UNKNOWN_BUFFERS = 1 << 6,    /* bytes cover objects alone */
 	UNKNOWN_JIT_LINES = 1 << 7,  /* compiled code does not say which line it is on */
+	UNKNOWN_FORKED_IDS = 1 << 8, /* app code took ids and then forked */
 };
 
 struct process_info {

@@ -212,6 +212,8 @@ static const struct {
 	{ UNKNOWN_EARLY_IDS, TOPIC_IDS, "Ids taken before the attach are not known." },
 	{ UNKNOWN_EARLY_IDS, TOPIC_SCAN,
 	  "The scan at the attach finds only those that are int keys of dicts and sets, and takes an object that lives at one to be its first owner." },
+	{ UNKNOWN_FORKED_IDS, TOPIC_IDS,
+	  "A forked child may have collisions with ids from before the fork that were missed." },
 };
 
 _Static_assert(ARRAY_SIZE(unknowns) <= MOST_UNKNOWNS, "raise MOST_UNKNOWNS");

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Takes the ring's records to the ledger, the id stories and the command's hooks. */
+#include "model/findings.h"
 #include "session/internal.h"
 #include "util/log.h"
 
@@ -98,6 +99,7 @@ static void take_id(struct tracee *tracee, const struct event *event)
 		tracee__lose(tracee, LOSS_NO_MEMORY);
 		return;
 	}
+	tracee->app_took_ids |= stack_site(session->catalog, stack).app;
 	cell->calls++;
 	cell->id = event->object;
 	if (event->verdict == ID_COLLISION)

@@ -53,6 +53,7 @@ struct tracee {
 	bool shutting_down; /* it waits for its last reading */
 	bool read_last;
 	bool runs_jit;
+	bool app_took_ids; /* here, or before the fork that made this process */
 	struct tracee *next;
 };
 
@@ -122,13 +123,12 @@ struct analysis {
 /* session.c */
 void session__begin(struct session *session);
 void session__fail(struct session *session, int err);
-/* Whether it is to stop, for work that keeps the loop waiting. */
-bool session__is_interrupted(struct session *session);
 double session__time(const struct session *session, u64 ns);
 
 /* tracee.c */
-/* Takes over @process. Silently -ENOENT if it is not Python. */
-int tracee__start(struct session *session, struct process *process, enum arrival arrival);
+/* Takes over @process. Silently -ENOENT if it is not Python. Only a fork has a @parent. */
+int tracee__start(struct session *session, struct process *process, enum arrival arrival,
+		  const struct tracee *parent);
 /* Takes the last reading if that is still possible, and takes the probes out. */
 void tracee__end(struct tracee *tracee);
 void tracee__lose(struct tracee *tracee, enum loss loss);

@@ -13,10 +13,11 @@ static bool is_refusal(int err)
 	return err && err != -ENOENT && err != -ESRCH;
 }
 
-static int start_tracing(struct session *session, struct process *process, enum arrival arrival)
+static int start_tracing(struct session *session, struct process *process, enum arrival arrival,
+			 const struct tracee *parent)
 {
 	pid_t pid = process__pid(process);
-	int err = tracee__start(session, process, arrival);
+	int err = tracee__start(session, process, arrival, parent);
 
 	if (session->hooks.process && (!err || is_refusal(err)))
 		session->hooks.process(session->hooks.ctx, pid, err);
@@ -24,7 +25,7 @@ static int start_tracing(struct session *session, struct process *process, enum 
 }
 
 /* A process that the user did not name may be anything, or gone already. */
-static int try_tracing(struct session *session, pid_t pid, enum arrival arrival)
+static int try_tracing(struct session *session, pid_t pid, bool late, const struct tracee *parent)
 {
 	struct process *process;
 
@@ -32,7 +33,7 @@ static int try_tracing(struct session *session, pid_t pid, enum arrival arrival)
 		return 0;
 	if (process__try_open(pid, &process))
 		return -ESRCH;
-	return start_tracing(session, process, arrival);
+	return start_tracing(session, process, late ? ARRIVAL_LATE : ARRIVAL_NEW, parent);
 }
 
 /* A Python process that cannot be traced ends a session that has no other, or leaves a gap. */
@@ -71,7 +72,7 @@ static bool on_loaded(void *ctx, pid_t pid, bool late)
 
 	if (!is_wanted(session, pid))
 		return false;
-	err = try_tracing(session, pid, late ? ARRIVAL_LATE : ARRIVAL_NEW);
+	err = try_tracing(session, pid, late, NULL);
 	note_refusal(session, pid, err);
 	if (!err && !session->first_pid)
 		session->first_pid = pid;
@@ -97,8 +98,11 @@ static void on_forked(void *ctx, pid_t parent, pid_t child, bool late)
 	struct session *session = ctx;
 	int err = -ENOENT;
 
+	/* The parent's last calls of id() may still be in the ring. */
+	if (session->config.ids_only)
+		events__drain(session);
 	if (is_wanted(session, child))
-		err = try_tracing(session, child, late ? ARRIVAL_LATE : ARRIVAL_NEW);
+		err = try_tracing(session, child, late, tracee__find(session, parent));
 	note_refusal(session, child, err);
 	if (err)
 		leave_child(session, parent, child);
@@ -144,7 +148,7 @@ static int attach_running(struct session *session, struct process *process)
 		process__close(process);
 		return err;
 	}
-	err = start_tracing(session, process, ARRIVAL_RUNNING);
+	err = start_tracing(session, process, ARRIVAL_RUNNING, NULL);
 	if (err == -ENOENT)
 		follower__watch(session->follower, pid);
 	else if (err)

@@ -81,17 +81,26 @@ static int plant_all(struct tracee *tracee, const struct array *keys)
 	return result;
 }
 
-void seeds__plant(struct tracee *tracee)
+/* A forked child waits for its scan, which only a launched program can be asked to bear. */
+static bool needs_scan(const struct tracee *tracee)
 {
 	const struct session_config *config = &tracee->session->config;
+
+	if (!config->holders || (config->mode != MODE_IDS && !config->ids_only))
+		return false;
+	return tracee->arrival == ARRIVAL_RUNNING ||
+	       (tracee->app_took_ids && config->launch.command);
+}
+
+void seeds__plant(struct tracee *tracee)
+{
 	struct planter planter = { .tracee = tracee, .start_ns = now_ns() };
 	struct reader *reader = NULL;
 	struct graph graph = { 0 };
 	struct array keys = { 0 };
 	int err;
 
-	if (!config->holders || tracee->arrival != ARRIVAL_RUNNING ||
-	    (config->mode != MODE_IDS && !config->ids_only))
+	if (!needs_scan(tracee))
 		return;
 	err = reader__open(tracee->interpreter, &reader) ?:
 	      graph__build(&graph, reader, &(struct heap_progress){ keep_up, &planter }) ?:

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * Tells the id history of the ids that a running process stored before we came.
+ * Tells the id history of the ids that a running process stored before we came, or a forked
+ * child's parent before the fork.
  *
  * A key that is the address of no live object is stale for certain. Where an object lives, nothing
  * shows whether the key was made for it or for an earlier one. It is taken to be its own, so that

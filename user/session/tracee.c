@@ -164,7 +164,8 @@ static int enlist(struct tracee *tracee)
 	return 0;
 }
 
-int tracee__start(struct session *session, struct process *process, enum arrival arrival)
+int tracee__start(struct session *session, struct process *process, enum arrival arrival,
+		  const struct tracee *parent)
 {
 	struct tracee *tracee = calloc(1, sizeof(*tracee));
 	int err;
@@ -176,7 +177,8 @@ int tracee__start(struct session *session, struct process *process, enum arrival
 	*tracee = (struct tracee){ .session = session,
 				   .pid = process__pid(process),
 				   .process = process,
-				   .arrival = arrival };
+				   .arrival = arrival,
+				   .app_took_ids = parent && parent->app_took_ids };
 	err = interpreter__find(process, &tracee->interpreter) ?: find_sites(tracee) ?: enlist(tracee);
 	if (!err) {
 		start_model(tracee);
@@ -197,6 +199,8 @@ int tracee__start(struct session *session, struct process *process, enum arrival
 		session->unknown |= UNKNOWN_GC;
 	if (arrival == ARRIVAL_RUNNING)
 		session->unknown |= UNKNOWN_EARLY_IDS;
+	if (tracee->app_took_ids)
+		session->unknown |= UNKNOWN_FORKED_IDS;
 	session__begin(session);
 	__atomic_store_n(&tracee->state->active, true, __ATOMIC_RELEASE);
 	return 0;

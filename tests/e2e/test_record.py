@@ -111,7 +111,7 @@ def test_nothing_is_overwritten_without_force_or_for_nothing(one_python, tmp_pat
 def test_a_real_leak_leads_to_its_holder_and_a_cache_does_not(endless, spawn, tmp_path, mode):
     program, path = endless(20 if mode else 2000), tmp_path / "a.db"
     recorder = start(spawn, program, path, *mode, intervals=40)
-    recorder.wait_for(lambda: select(report(path)["app_sites"], type="Leaked")[0].get("held_by"))
+    recorder.wait_for(lambda: "LEAK -> " in objsnoop("report", path).stdout)
     recorder.interrupt()
     leaks = report(path, "--leaks")["leaks"]
     (leak,) = select(leaks, type="Leaked")

@@ -216,9 +216,36 @@ static void merging_loses_nothing_and_bounds_the_file(void **state)
 	check_processes(*state);
 }
 
+static void a_lost_look_keeps_the_known_holder(void **state)
+{
+	static const char *const paths[] = { "<held from C> -> A", "log -> A",
+					     "<held from C> -> A" };
+	struct recording_query whole = { 0 };
+	struct world *world = *state;
+	struct recording recording;
+	const struct holder *kept;
+
+	for (size_t i = 0; i < ARRAY_SIZE(paths); i++) {
+		struct profile interval;
+		struct holder *holder;
+
+		profile__init(&interval, MODE_SAMPLED);
+		holder = table__get(&interval.holders, &(struct cell_key){ 1, 1, 1 });
+		holder->path = catalog__add_name(world->catalog, paths[i]);
+		assert_int_equal(writer__append(world->writer, world->catalog, &interval), 0);
+		profile__clear(&interval);
+	}
+	assert_int_equal(recording__read(&recording, world->path, &whole), 0);
+	kept = recording.span.holders.items;
+	assert_string_equal(catalog__name(recording.catalog, kept->path), "log -> A");
+	recording__clear(&recording);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test_setup_teardown(a_lost_look_keeps_the_known_holder, set_up,
+						tear_down),
 		cmocka_unit_test_setup_teardown(merging_loses_nothing_and_bounds_the_file, set_up,
 						tear_down),
 	};

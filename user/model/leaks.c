@@ -7,7 +7,7 @@
 #include <string.h>
 
 #define SHUTDOWN_MOMENTS 3
-#define CHANCE 0.05
+#define CHANCE 0.01
 #define CHANCE_UNDER_A_LEAK 0.001
 #define IDLE_SHARE 0.05
 

@@ -91,18 +91,12 @@ size_t grid__add_leaks(struct grid *grid, const struct view *view, const struct 
 		       enum trend trend, size_t limit)
 {
 	static const struct grid_column columns[] = {
-		{ .title = "GROWTH/min" },
-		{ "OBJECTS/min", .optional = 3 },
-		{ .title = "KEPT" },
-		{ "ALIVE", .optional = 2 },
-		{ .title = "FULL AT" },
-		{ "OVER TIME", .left = true, .optional = 4 },
-		{ .title = "PID" },
-		{ "TYPE", .left = true },
-		{ "LINE", .left = true },
-		{ "HELD BY", .left = true },
-		{ "EXAMPLE", .optional = 5 },
-		{ "VIA", .left = true, .optional = 6 },
+		{ .title = "GROWTH/min" },    { "OBJECTS/min", .optional = 3 },
+		{ .title = "KEPT" },	      { "ALIVE", .optional = 2 },
+		{ .title = "FULL AT" },	      { "OVER TIME", .left = true, .optional = 4 },
+		{ .title = "PID" },	      { "TYPE", .left = true },
+		{ "LINE", .left = true },     { "HELD BY", .left = true },
+		{ "EXAMPLE", .optional = 5 }, { "VIA", .left = true, .optional = 6 },
 	};
 	size_t count = 0;
 
@@ -125,11 +119,14 @@ void grid__add_roots(struct grid *grid, const struct view *view, const struct le
 
 	grid__add_columns(grid, columns, ARRAY_SIZE(columns));
 	table__for_each(&leaks->roots, root) {
-		if (root->sum.trend != TREND_GROWING || grid__row_count(grid) == limit)
+		bool growing = root->sum.trend == TREND_GROWING;
+
+		if (root->sum.trend > TREND_UNCLEAR || grid__row_count(grid) == limit)
 			break;
-		grid__add(grid,
-			  bytes_known(view) ? format_growth(root->sum.bytes_per_minute).text : "");
-		grid__add(grid, format_count(root->sum.objects_per_minute).text);
+		grid__add(grid, growing && bytes_known(view)
+					? format_growth(root->sum.bytes_per_minute).text
+					: "");
+		grid__add(grid, growing ? format_count(root->sum.objects_per_minute).text : "");
 		grid__add(grid, kept_text(view, &root->sum).text);
 		grid__add(grid, sketch(&root->sum, leaks->steps).text);
 		grid__add(grid, root->name);
@@ -166,7 +163,7 @@ struct phrase leaks_verdict(const struct view *view, const struct leaks *leaks)
 			rate_text(view, &leaks->total).text);
 	else if (leaks->count && leaks->list[0].trend == TREND_UNCLEAR)
 		verdict = phrase_of(
-			"No leak is clear, but some lines need a longer recording to tell.");
+			"No leak is clear, but some lines have too few samples or steps to tell. Record for longer, or with a higher --overhead.");
 	else
 		verdict = phrase_of("No line's survivors keep growing.");
 	if (leaks->went_idle)

@@ -13,8 +13,8 @@ void json_leaks_fields(struct jsonl *json, const struct view *view, const struct
 const char *trend_title(enum trend trend);
 /* The answer in one sentence. */
 struct phrase leaks_verdict(const struct view *view, const struct leaks *leaks);
-#define ROOTS_TITLE "What holds the growth"
-/* Fills an empty grid with the first @limit roots that grow. */
+#define ROOTS_TITLE "What holds the survivors"
+/* Fills an empty grid with the first @limit roots that grow or may grow. */
 void grid__add_roots(struct grid *grid, const struct view *view, const struct leaks *leaks,
 		     size_t limit);
 /* Fills an empty grid with the first @limit leaks of one trend. Returns how many there are. */

@@ -124,13 +124,18 @@ static void store_catalog(struct writer *writer, const struct catalog *catalog)
 	}
 }
 
-static void store_holders(struct db *db, const struct table *holders)
+/* A look that lost its way in a changing heap, "<held from C...", does not undo a better one. */
+static void store_holders(struct db *db, const struct catalog *catalog, const struct table *holders)
 {
 	const struct holder *holder;
 
 	table__for_each(holders, holder)
-		DB_RUN(db, "REPLACE INTO holders VALUES (?,?,?,?,?)", holder->key.stack,
-		       holder->key.type, holder->path, holder->key.pid, holder->example);
+		DB_RUN(db,
+		       *catalog__name(catalog, holder->path) == '<'
+			       ? "INSERT OR IGNORE INTO holders VALUES (?,?,?,?,?)"
+			       : "REPLACE INTO holders VALUES (?,?,?,?,?)",
+		       holder->key.stack, holder->key.type, holder->path, holder->key.pid,
+		       holder->example);
 }
 
 /* What an ended process left alive counts in its last moment, and is gone in the next. */
@@ -191,7 +196,7 @@ int writer__append(struct writer *writer, const struct catalog *catalog,
 	store_catalog(writer, catalog);
 	store_interval(db, writer->next_id, writer->elapsed_ns, duration_ns, interval,
 		       &interval->cells);
-	store_holders(db, &interval->holders);
+	store_holders(db, catalog, &interval->holders);
 	store_moment(writer, interval, duration_ns);
 	merge_intervals(db, catalog, writer->max_bytes);
 	writer->survivor_rows =

@@ -102,7 +102,7 @@ sanitize:
 
 # They need no BPF, and only the parts that read a target's files and memory.
 fuzzers:
-	$(Q)$(MAKE) BUILD=$(BUILD)/fuzz CC=$(CLANG) WARNINGS= SKELETONS= \
+	$(Q)$(MAKE) BUILD=$(BUILD)/fuzz CC=$(CLANG) WARNINGS= SKELETONS= CPPFLAGS=-DMEMORY_PAGES=16UL \
 		CFLAGS='-O1 -g $(SANITIZERS) -fsanitize=fuzzer-no-link $(NO_COMPARISONS)' \
 		SOURCES="$$(grep -L skel.h $(FUZZED_SOURCES) | xargs)" \
 		$(patsubst tests/fuzz/%.c,$(BUILD)/fuzz/%,$(wildcard tests/fuzz/*_fuzz.c))

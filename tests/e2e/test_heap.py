@@ -8,7 +8,7 @@ import interpreters
 import pytest
 from harness import OBJSNOOP, objsnoop, select
 
-EVERY_BUILD = pytest.mark.pythons(*interpreters.WITH_GIL, *interpreters.FREE_THREADED)
+EVERY_BUILD = pytest.mark.pythons(*interpreters.WITH_GIL, *interpreters.FREE_THREADED, "debug")
 
 
 def heap(process, *arguments):
@@ -34,7 +34,8 @@ CENSUS = """
 
     def work(seed):
         generator = random.Random(seed)
-        makers = [Slotted, Wide, Plain, dict, set, list, collections.deque, lambda: [int, list, Plain],
+        makers = [Slotted, Wide, Plain, dict, set, list, collections.deque,
+                  lambda: [int, list, Plain],
                   lambda: tuple(Plain for _ in range(generator.randrange(90))),
                   lambda: (Plain, list), lambda: {1: Plain}, lambda: (x for x in "ab")]
         objects = [generator.choice(makers)() for _ in range(20000)]
@@ -97,8 +98,9 @@ def test_untracked_objects_and_their_bytes(python, script, target):
             return text
         def churn():
             generator = random.Random(3)
-            made = [(grow(generator.randrange(2, 90)), bytes(generator.randrange(2, 300000 if i % 99 == 0 else 900)),
-                     i + 0.5) for i in range(3000)]
+            up_to = lambda limit: generator.randrange(2, limit)
+            made = [(grow(up_to(90)), bytes(up_to(900 if i % 99 else 300000)), i + 0.5)
+                    for i in range(3000)]
             return generator.sample(made, 1000)
         churn()
         os.write(1, b"ready\\n")

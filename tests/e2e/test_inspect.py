@@ -27,8 +27,9 @@ def test_sizes_refcounts_and_values_of_built_in_types(python, script, target, fu
         class Plain: pass
         one = int("1")
         generator = random.Random(5)
-        objects = [0, -(10**18) * one, 1 / (2 + one), 1e22 * one, True, None, "aé€𝄞'\\n"[one:] + '"',
-                   b"\\0\\xff" * (2 * one), (one,), [1.5, [()]], {{"a": one, 2: None}}, {{one}}, set()]
+        objects = [0, -(10**18) * one, 1 / (2 + one), 1e22 * one, True, None,
+                   "aé€𝄞'\\n"[one:] + '"', b"\\0\\xff" * (2 * one), (one,),
+                   [1.5, [()]], {{"a": one, 2: None}}, {{one}}, set()]
         printable = len(objects)
         objects += [10**200 * one, "x" * 999 * one, "é" * 99 * one, bytearray(100), {{}},
                     dict.fromkeys(range(300)), dict.fromkeys("abcdefghi"), frozenset(range(99)),
@@ -37,8 +38,9 @@ def test_sizes_refcounts_and_values_of_built_in_types(python, script, target, fu
             kind = generator.choice([list, tuple, set, dict.fromkeys, collections.deque, bytes])
             objects.append(kind(generator.randrange(256) for _ in range(generator.randrange(999))))
         def facts(index):
-            return [id(objects[index]), type(objects[index]).__name__, sys.getsizeof(objects[index]),
-                    sys.getrefcount(objects[index]) - 1, repr(objects[index]) * (index < printable)]
+            return [id(objects[index]), type(objects[index]).__name__,
+                    sys.getsizeof(objects[index]), sys.getrefcount(objects[index]) - 1,
+                    repr(objects[index]) * (index < printable)]
         print(json.dumps([facts(index) for index in range(len(objects))]) + "\\nready")
         sys.stdin.readline()
     """)

@@ -28,7 +28,7 @@ def column(macro, index):
     }
 
 
-@pytest.mark.pythons(*interpreters.WITH_GIL, *interpreters.FREE_THREADED)
+@pytest.mark.pythons(*interpreters.WITH_GIL, *interpreters.FREE_THREADED, "debug")
 def test_the_tables_match(python):
     facts = {kind: {} for kind in ("field", "debug", "published", "opcode", "freelist", "longest")}
     for line in run(

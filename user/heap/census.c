@@ -172,13 +172,15 @@ static int add_holding(struct tally *tally, struct holdings *holdings,
 	holding->bytes += candidate->bytes;
 	if (holding < end)
 		return 0;
+	holding->path = strdup(path.text);
+	if (!holding->path)
+		return -ENOMEM;
 	holdings->count++;
 	holding->example = graph__node(graph, example)->address;
-	holding->path = strdup(path.text);
 	if (tally->request->values)
 		holding->value =
 			strdup(object__preview(graph->reader, holding->example, true, value));
-	return holding->path ? 0 : -ENOMEM;
+	return 0;
 }
 
 static void holdings__cut(struct holdings *holdings, size_t count)

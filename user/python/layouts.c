@@ -52,34 +52,35 @@ static int read_published(const struct py_build *build, s32 place, s32 *value)
 	return 0;
 }
 
+static int take_published(struct both *both, const struct py_build *build, s32 place, s32 *member)
+{
+	bool column_is_free_threaded = both->layout.free_threaded;
+
+	if (!build->published)
+		both->layout.free_threaded = build->free_threaded;
+	else if (read_published(build, place, member))
+		return -EPROTO;
+	return both->layout.free_threaded == column_is_free_threaded ? 0 : -ENOTSUP;
+}
+
 /* Fails with -ENOTSUP if the column is that of another build. */
 static int fill(struct both *both, const struct py_build *build, int column)
 {
-	for (const struct row *row = rows; row < rows + ARRAY_SIZE(rows); row++) {
+	int err = 0;
+
+	for (const struct row *row = rows; !err && row < rows + ARRAY_SIZE(rows); row++) {
 		s32 *member = (s32 *)((char *)both + row->member);
 		s32 value = row->values[column];
 
-		if (row->kind == ROW_FIELD) {
+		if (row->kind == ROW_FIELD ||
+		    (row->kind == ROW_DEBUG && build->debug && value != ABSENT))
 			*member = value;
-		} else if (both->layout.minor != build->minor) {
-			return -ENOTSUP;
-		} else if (value == ABSENT) {
-			continue;
-		} else if (row->kind == ROW_PUBLISHED && !build->published) {
-			if (both->layout.free_threaded != build->free_threaded)
-				return -ENOTSUP;
-		} else if (row->kind == ROW_PUBLISHED) {
-			bool free_threaded = both->layout.free_threaded;
-
-			if (read_published(build, value, member))
-				return -EPROTO;
-			if (both->layout.free_threaded != free_threaded)
-				return -ENOTSUP;
-		} else if (build->debug) {
-			*member = value;
-		}
+		else if (both->layout.minor != build->minor)
+			err = -ENOTSUP;
+		else if (row->kind == ROW_PUBLISHED && value != ABSENT)
+			err = take_published(both, build, value, member);
 	}
-	return 0;
+	return err;
 }
 
 int layouts__get(const struct py_build *build, struct py_layout *layout, struct py_shapes *shapes)

@@ -8,7 +8,9 @@
 #include "types.h"
 
 #define MEMORY_PAGE 4096UL
+#ifndef MEMORY_PAGES /* the fuzzers start quicker with few */
 #define MEMORY_PAGES 4096UL
+#endif
 #define WORD ((u64)sizeof(u64))
 
 /* All or nothing. */

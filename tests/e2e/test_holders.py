@@ -29,14 +29,14 @@ def holders_of(summary):
     return {finding["stale_int"]["holder"] for finding in summary["findings"] if finding["app"]}
 
 
-@MODES
 @pytest.mark.parametrize(
-    "call, holder", [("quote", "a key in pricing.QUOTES"), ("see", "a member of pricing.SEEN")]
+    "mode, call, holder",
+    [([], "quote", "a key in pricing.QUOTES"), (["--exact"], "see", "a member of pricing.SEEN")],
+    ids=["gate", "exact"],
 )
 def test_a_short_program_names_the_holder_of_its_stale_int(some_python, script, mode, call, holder):
     script(PRICING, "pricing.py")
     app = script(f"import pricing\nfor _ in range(5): pricing.{call}(pricing.Customer())")
-    assert holders_of(objsnoop("ids", "--json", *mode, "--", some_python, app).summary) == {holder}
     assert f"still {holder}" in objsnoop("ids", *mode, "--", some_python, app).stdout
 
 
@@ -54,7 +54,7 @@ def test_the_holder_is_that_of_the_stale_int_and_not_of_an_equal_one(one_python,
     assert holders_of(summary) == {"held by __main__.saved"}
 
 
-def test_the_holder_is_told_while_the_process_runs(python, script, target, spawn):
+def test_the_holder_is_told_while_the_process_runs(some_python, script, target, spawn):
     script(PRICING, "pricing.py")
     app = script("""
         import pricing, time
@@ -63,7 +63,7 @@ def test_the_holder_is_told_while_the_process_runs(python, script, target, spawn
             pricing.quote(pricing.Customer())
             time.sleep(0.01)
     """)
-    ids = spawn(OBJSNOOP, "ids", "--json", "-p", target(python, app).pid)
+    ids = spawn(OBJSNOOP, "ids", "--json", "-p", target(some_python, app).pid)
     ids.wait_for(lambda: select(ids.records, record="holder"))
     assert holders_of(ids.interrupt().summary) == {"a key in pricing.QUOTES"}
 

@@ -7,6 +7,8 @@
 #define MAX_POOL 16384
 #define MAX_PREFIX 32
 #define DEBUG_PADDING 0xfdfdfdfdfdfdfd6fULL /* the second word of a block under -X dev */
+#define DEBUG_OVERHEAD 32		    /* the most that this adds to its size */
+#define MAX_INLINE_VALUES ((MAX_SHARED_KEYS + 1) * (WORD + 1))
 
 /* The lowest address at which a program is linked: a larger count may be a pointer. */
 #define SMALL_REFCOUNT 0x400000
@@ -67,10 +69,30 @@ static void mark_free_blocks(const struct py_shapes *shapes, const struct pool *
 	}
 }
 
-static bool is_oversized(const struct py_type *type, u64 block_size)
+static bool is_on_gc_list(struct reader *reader, u64 address)
 {
-	return !type->gc && !type->itemsize && type->kind != KIND_STR &&
-	       block_size > round_up(type->basicsize + type__prefix(type), ALIGNMENT);
+	u64 node = address - reader->shapes.gc_header;
+	u64 next = reader__word(reader, node) & ~GC_LINK_FLAGS;
+
+	return next && (reader__word(reader, next + WORD) & ~GC_LINK_FLAGS) == node;
+}
+
+static bool is_oversized(const struct reader *reader, const struct py_type *type, u64 block_size)
+{
+	u64 most = type->basicsize + type__prefix(type);
+
+	if (has_flag(type->flags, reader->shapes.flag_inline_values))
+		most += MAX_INLINE_VALUES;
+	return !type->itemsize && type->kind != KIND_STR && block_size > round_up(most, ALIGNMENT);
+}
+
+/* @header follows the collector's two links, which are pointers or, if it is untracked, flags. */
+static bool has_gc_links(const u64 *header)
+{
+	u64 next = header[-2] & ~GC_LINK_FLAGS;
+
+	return next ? next % WORD == 0 && next >= SMALL_REFCOUNT && next < USER_SPACE_END
+		    : header[-1] <= GC_LINK_FLAGS;
 }
 
 static int scan_block(const struct scan *scan, u64 address, const u64 *words, u64 size)
@@ -87,7 +109,12 @@ static int scan_block(const struct scan *scan, u64 address, const u64 *words, u6
 		type = reader__type(scan->reader, pointer);
 		if (!type)
 			continue;
-		if (type__prefix(type) != at - start || (!padded && is_oversized(type, size)))
+		if (type__prefix(type) != at - start ||
+		    (type->gc && !has_gc_links(&words[at / WORD])))
+			return 0;
+		/* Pools also hold C tables, in which a class may well follow a small number. */
+		if (is_oversized(scan->reader, type, size - (padded ? DEBUG_OVERHEAD : 0)) &&
+		    !(type->gc && is_on_gc_list(scan->reader, address + at)))
 			return 0;
 		return scan->found(scan->ctx, address + at, type);
 	}
@@ -106,14 +133,6 @@ static int scan_pool(const struct scan *scan, const struct pool *pool)
 			err = scan_block(scan, pool->address + at, pool->words + at / WORD,
 					 pool->block_size);
 	return err;
-}
-
-static bool is_on_gc_list(struct reader *reader, u64 address)
-{
-	u64 node = address - reader->shapes.gc_header;
-	u64 next = reader__word(reader, node) & ~GC_LINK_FLAGS;
-
-	return next && (reader__word(reader, next + WORD) & ~GC_LINK_FLAGS) == node;
 }
 
 /* In use, just large enough, and not swallowed by a free chunk before it. */

@@ -5,7 +5,6 @@
 #include <stdlib.h>
 
 #define READ_AHEAD 16UL /* pages; it divides MEMORY_PAGES */
-#define USER_SPACE_END (1ULL << 56)
 
 int memory__init(struct memory *memory, memory_source source, void *ctx)
 {

@@ -66,6 +66,8 @@ static void *run_look(void *ctx)
 			    ?: lookup__run(&look->lookup, &look->heap, reader,
 					   &(struct heap_progress){ check_look, look });
 	reader__free(reader);
+	log_debug("a look at the heap of process %d took %llu ms and ended with: %s",
+		  look->tracee->pid, (now_ns() - look->start_ns) / 1000000, strerror(-look->err));
 	__atomic_store_n(&look->done, true, __ATOMIC_RELEASE);
 	return NULL;
 }

@@ -264,9 +264,12 @@ int hooked_track(u32 domain, u64 block, u64 size)
 	return ORIGINAL(track_function, HOOK_TRACK)(domain, block, size);
 }
 
+/* NumPy moves a new block of the raw allocator to its own domain by untracking it first. */
 int hooked_untrack(u32 domain, u64 block)
 {
-	if (block)
-		release_buffer(current_lane(), block);
+	struct gate_lane *lane = current_lane();
+
+	if (block && block != lane->drawn)
+		release_buffer(lane, block);
 	return ORIGINAL(untrack_function, HOOK_UNTRACK)(domain, block);
 }

@@ -77,7 +77,9 @@ def traced_spell(timer, command):
         timer.run(SETTLING_SECONDS)
         known = len(tracer.records)
         times = timer.run(SPELL_SECONDS)
-        costs = [record["cost"]["slowdown"] for record in tracer.records[known:] if "cost" in record]
+        costs = [
+            record["cost"]["slowdown"] for record in tracer.records[known:] if "cost" in record
+        ]
         assert tracer.running, tracer.stderr
         summary = tracer.interrupt().summary
     assert summary["lost"] == 0, summary["losses"]
@@ -108,7 +110,9 @@ def percent(ratio):
 
 
 def print_row(name, ratio, spread="", estimate="", peers=None):
-    cells = [f"{peers[peer]:.2f}x" if peer in (peers or {}) else "" for peer in TRACEMALLOC + MEMRAY]
+    cells = [
+        f"{peers[peer]:.2f}x" if peer in (peers or {}) else "" for peer in TRACEMALLOC + MEMRAY
+    ]
     print("|", " | ".join([name, percent(ratio), spread, estimate, *cells]), "|")
 
 

@@ -74,7 +74,9 @@ def compare(python, workload, overhead=20, samples=SAMPLES):
         total=abs(sampled["born"] / (exact["born"] * scale) - 1),
         worst_line=max(lines, default=0),
         worst_hit_rate=max(rates, default=0),
-        temporaries=abs(sampled["temporary"] / sampled["born"] - exact["temporary"] / exact["born"]),
+        temporaries=abs(
+            sampled["temporary"] / sampled["born"] - exact["temporary"] / exact["born"]
+        ),
         lines=len(lines),
         types=len(rates),
     )

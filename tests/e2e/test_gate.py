@@ -51,7 +51,9 @@ def test_a_short_script_has_every_birth_counted(python, script):
     app, env = script(MIXED), {"PYTHONHASHSEED": 0}
 
     def by_line_and_type(summary):
-        rows = [row for row in select(summary["sites"], file=app) if row["line"] > 5 and row["born"]]
+        rows = [
+            row for row in select(summary["sites"], file=app) if row["line"] > 5 and row["born"]
+        ]
         fields = "born", "alive", "freelist_hits"
         return {(row["line"], row["type"]): [row[field] for field in fields] for row in rows}
 

@@ -21,7 +21,7 @@ from gates import (
     undo_code_changes,
     wait_for_births,
 )
-from harness import OBJSNOOP, objsnoop, run, select, total, wait_until
+from harness import OBJSNOOP, objsnoop, run, total, wait_until
 from interpreters import compile_c
 
 
@@ -123,7 +123,10 @@ def test_no_thread_of_a_waiting_target_is_woken(some_python, script, target, spa
     if stopped:
         app.signal(signal.SIGSTOP)
     before = context_switches(app.pid)
-    assert "Waiting for a first object" in objsnoop("top", "-d", "0.2", "-i", "0.1", "-p", app.pid).stdout
+    assert (
+        "Waiting for a first object"
+        in objsnoop("top", "-d", "0.2", "-i", "0.1", "-p", app.pid).stdout
+    )
     assert_no_gate(app.pid)
     tracer = start_top(spawn, app.pid)
     tracer.wait_for(lambda: intervals(tracer))
@@ -390,7 +393,14 @@ def test_under_a_filter_that_forbids_the_gate(some_python, busy, policy, reason)
 
 
 SHORT_SUITE = ["test_gc", "test_fork1", "test_tracemalloc"]
-LONG_SUITE = [*SHORT_SUITE, "test_threading", "test_weakref", "test_sys", "test_json", "test_asyncio"]
+LONG_SUITE = [
+    *SHORT_SUITE,
+    "test_threading",
+    "test_weakref",
+    "test_sys",
+    "test_json",
+    "test_asyncio",
+]
 
 
 def outcomes(output):

@@ -74,6 +74,13 @@ static s32 credit_of(double tokens)
 	return (s32)fmin(fmax(tokens, 1), 1e9);
 }
 
+static u32 next_id_mask(u32 mask, double tokens)
+{
+	if (tokens < 0)
+		return mask << 1 | 1;
+	return tokens >= IDS_TO_WIDEN ? mask >> 1 : mask;
+}
+
 void pacer__step(struct pacer *pacer, const struct pace_step *step, u32 id_mask)
 {
 	struct pace_step *recent = &pacer->recent;
@@ -95,7 +102,7 @@ void pacer__step(struct pacer *pacer, const struct pace_step *step, u32 id_mask)
 	pacer->pace = (struct gate_pace){
 		.interval = (u32)fmin(fmax(round(interval), 1), GATE_MAX_INTERVAL),
 		.credit = credit_of(pacer->sample_tokens),
-		.id_mask = pacer->id_tokens >= IDS_TO_WIDEN ? id_mask >> 1 : id_mask,
+		.id_mask = next_id_mask(id_mask, pacer->id_tokens),
 		.id_credit = credit_of(pacer->id_tokens),
 	};
 }

@@ -81,7 +81,7 @@ static void want_branch(const struct patcher *patcher, struct place *place, u32 
 	if (aimed)
 		memcpy(place->wanted + 2, &displacement, sizeof(displacement));
 	if (aimed || (goal != GOAL_ORIGINAL && patcher->plan->hook_is_flag))
-		*condition = (*condition & ~CONDITION_BITS) | (branch->taken ? ALWAYS : NEVER);
+		*condition = (*condition & ~CONDITION_BITS) | (aimed || branch->taken ? ALWAYS : NEVER);
 }
 
 static u32 place_count(const struct gate_plan *plan)

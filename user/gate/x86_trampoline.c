@@ -169,12 +169,13 @@ size_t write_trampolines(const struct gate_plan *plan, u64 bias, u64 base, u64 s
 	for (u32 i = 0; i < count; i++) {
 		const struct gate_branch *branch = table__at(&plan->branches, i);
 		size_t cold = (size_t)count * TRAMPOLINE_SIZE + (size_t)i * TRAMPOLINE_COLD_SIZE;
+		u64 next = branch->address + branch->length;
 		struct trampoline t = {
 			.hot = { out + (size_t)i * TRAMPOLINE_SIZE, trampoline_address(base, i) },
 			.cold = { out + cold, trampoline_address(base, 0) + cold },
 			.branch = branch,
-			.resume = bias + branch->address + branch->length,
-			.hook_path = bias + branch->target,
+			.resume = bias + (branch->taken ? next : branch->target),
+			.hook_path = bias + (branch->taken ? branch->target : next),
 			.base = base,
 			.slow_path = slow_path,
 		};

@@ -166,13 +166,17 @@ static bool add_reference(struct planner *planner, const struct site *site)
 	return reference;
 }
 
-static bool could_take_trampoline(struct code *code, const struct site *site)
+static bool could_take_trampoline(const struct planner *planner, const struct site *site)
 {
+	struct code *code = planner->code;
 	const struct insn *call = code__at(code, site->guard.call);
 	u8 form = site->meaning.first.form;
 
+	/* While it is being aimed the branch falls through, which must not call a null tracer. */
+	if (!site->guard.taken && !planner->plan->hook_is_flag)
+		return false;
 	/* With no register to spare it pushes one, and a function that calls has no red zone. */
-	return site->guard.taken && site->guard.length == LONG_BRANCH &&
+	return site->guard.length == LONG_BRANCH &&
 	       (form == OPERAND_REGISTER || form == OPERAND_MEMORY) &&
 	       (zero_register(code, site) != NO_REGISTER || (call && call->op == OP_CALL));
 }
@@ -188,7 +192,7 @@ static bool takes_trampoline(const struct planner *planner, const struct sites *
 							  : other->guard.read == site->guard.read;
 
 		if (other->meaning.kind == SITE_BIRTH && shares &&
-		    !could_take_trampoline(planner->code, other))
+		    !could_take_trampoline(planner, other))
 			return false;
 	}
 	return true;

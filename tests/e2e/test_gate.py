@@ -218,3 +218,23 @@ def test_ids_stops_at_its_budget_on_a_running_process(one_python, script, target
     tracer.wait_for(lambda: tracer.records)
     app.finish()
     assert "raise --overhead" in tracer.finish(None).stderr
+
+
+@pytest.mark.pythons("3.14")
+def test_interpreters_with_their_own_gil(python, script, target, spawn):
+    source = """
+        import sys, threading
+        from concurrent import interpreters
+        WORK = "for number in range(3_000_000): _ = {number}"
+        others = [interpreters.create() for _ in range(3)]
+        print("ready")
+        sys.stdin.read()
+        threads = [threading.Thread(target=other.exec, args=[WORK]) for other in others]
+        [thread.start() for thread in threads]
+        [thread.join() for thread in threads]
+        [other.close() for other in others]
+    """
+    summary = trace_attached(target(python, script(source)), spawn, "--overhead", "30").summary
+    (row,) = select(summary["types"], type="set")
+    assert row["born"] == pytest.approx(9_000_000, rel=0.1)
+    assert row["temporary"] == pytest.approx(row["born"], rel=0.01)

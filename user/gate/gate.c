@@ -36,6 +36,7 @@ struct gate {
 	struct bootstrap bootstrap;
 	struct process *process;
 	int lock;
+	u64 runtime;
 	u64 base; /* 0 until the pages are there */
 	bool running;
 	bool awaited;
@@ -44,6 +45,7 @@ struct gate {
 	struct gate_setup setup;
 	struct table letters; /* of struct letter, not yet sent */
 	u64 mail_sent;
+	u64 unthreaded_births;
 };
 
 /* The lock ends with us, however we end, and costs the target nothing. */
@@ -81,6 +83,7 @@ int gate__open(struct interpreter *interpreter, const struct gate_plan *plan, st
 		return -ENOMEM;
 	gate->patcher = (struct patcher){ .interpreter = interpreter, .plan = plan };
 	gate->process = interpreter->process;
+	gate->runtime = interpreter__symbol(interpreter, "_PyRuntime");
 	gate->letters = TABLE_OF(struct letter, address);
 	gate->lock = lock_process(process__pid(gate->process));
 	err = gate->lock < 0 ? gate->lock : bootstrap__open(&gate->bootstrap, &gate->patcher);
@@ -337,8 +340,8 @@ static int count_births(struct gate *gate, u64 *births)
 	for (u32 i = 0; i < count; i++)
 		addresses[i] = gate->base + GATE_LANES + i * sizeof(struct gate_lane);
 	err = process__gather(gate->process, addresses, count, sizeof(*heads), heads);
-	*births = 0;
-	for (u32 i = 0; !err && i < count; i++) {
+	*births = gate->unthreaded_births;
+	for (u32 i = gate->setup.threaded; !err && i < count; i++) {
 		u64 clock = heads[i].due - heads[i].countdown;
 
 		*births += clock - (clock >> GATE_LANE_CLOCK_SHIFT) * GATE_LANE_CLOCK_STEP;
@@ -355,6 +358,39 @@ int gate__read(struct gate *gate, struct gate_reading *reading)
 		      ?: process__read(gate->process, STATE_FIELD(gate, pace), &reading->pace,
 				       sizeof(reading->pace));
 	return err ?: count_births(gate, &reading->births);
+}
+
+/* From 3.12 another interpreter may have a GIL of its own. */
+static bool has_subinterpreters(const struct gate *gate)
+{
+	const struct interpreter *interpreter = gate->patcher.interpreter;
+	const struct py_shapes *shapes = &interpreter->shapes;
+	u64 newest, next;
+
+	return interpreter->layout.minor >= 12 &&
+	       !process__read(gate->process, gate->runtime + shapes->runtime_interpreters, &newest,
+			      sizeof(newest)) &&
+	       !process__read(gate->process, newest + shapes->interpreter_next, &next,
+			      sizeof(next)) &&
+	       next;
+}
+
+int gate__notice_parallelism(struct gate *gate)
+{
+	struct gate_setup *setup = &gate->setup;
+	const s64 run_out = -1;
+	int err;
+
+	if (setup->threaded || !has_subinterpreters(gate))
+		return 0;
+	err = count_births(gate, &gate->unthreaded_births);
+	setup->steady_hooks |= setup->window_hooks;
+	setup->window_hooks = 0;
+	setup->threaded = true;
+	err = err ?: process__write(gate->process, STATE_FIELD(gate, setup), setup, sizeof(*setup));
+	return err
+		       ?: process__write(gate->process, gate->base + GATE_LANES + LANE_COUNTDOWN,
+					 &run_out, sizeof(run_out));
 }
 
 int gate__set_pace(struct gate *gate, const struct gate_pace *pace)
@@ -376,7 +412,7 @@ bool gate__mend(struct gate *gate)
 
 u64 gate__cost_ns(const struct gate *gate, u64 births)
 {
-	bool lean = gate->setup.nested || !gate__sees_allocators(gate);
+	bool lean = !gate->setup.threaded && (gate->setup.nested || !gate__sees_allocators(gate));
 
 	return births * (lean ? PICOSECONDS_PER_BIRTH : PICOSECONDS_PER_HOOKED_BIRTH) / 1000;
 }

@@ -52,6 +52,8 @@ int gate__remains(struct gate *gate);
 /* These need a running gate. */
 int gate__read(struct gate *gate, struct gate_reading *reading);
 int gate__set_pace(struct gate *gate, const struct gate_pace *pace);
+/* Gives each thread its own countdown, if objects can now be born in parallel. */
+int gate__notice_parallelism(struct gate *gate);
 int gate__ignore_deaths(struct gate *gate);
 /* Whether every birth still reaches it. If not, it tries to see to that. */
 bool gate__mend(struct gate *gate);

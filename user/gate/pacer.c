@@ -13,7 +13,7 @@
 #define GUESSED_DEMAND 2e4
 
 /* Shares of the budget. A busy program yields plenty of samples long before it is spent. */
-#define USUAL_SHARE 0.35
+#define USUAL_SHARE 0.3
 #define LARGEST_SHARE 0.8
 #define SMALLEST_SHARE 0.15
 #define ID_SHARE 0.1

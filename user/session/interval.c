@@ -8,6 +8,7 @@
 
 #define SWEEP_SHARE 0.1 /* of our own time */
 #define LEAST_SWEEP_NS (NS_PER_SECOND / 100)
+#define COLD_TRAP_FACTOR 2 /* the gate's traps are too far apart to keep the caches warm */
 #define ENOUGH_TIMED_TRAPS 32
 #define BUDGET_WINDOW_CPU_NS (NS_PER_SECOND / 4)
 
@@ -46,6 +47,8 @@ u64 interval__trap_ns(const struct tracee *tracee)
 {
 	u64 timed = tracee->state->timed_traps;
 
+	if (tracee->sampling)
+		return tracer__trap_ns(tracee->session->tracer) * COLD_TRAP_FACTOR;
 	return timed >= ENOUGH_TIMED_TRAPS ? tracee->state->timed_trap_ns / timed
 					   : tracer__trap_ns(tracee->session->tracer);
 }

@@ -198,7 +198,8 @@ static void note_resize(u64 entry, u64 block, u64 size)
 			   hollow ? 0 : size);
 }
 
-INLINE u64 hooked_realloc(enum gate_domain domain, void *ctx, u64 old, u64 size)
+static __attribute__((noinline)) u64 follow_realloc(enum gate_domain domain, void *ctx, u64 old,
+						    u64 size)
 {
 	struct gate_lane *lane = current_lane();
 	u64 entry = 0;
@@ -221,6 +222,17 @@ INLINE u64 hooked_realloc(enum gate_domain domain, void *ctx, u64 old, u64 size)
 	if (domain == GATE_OBJECT)
 		lane->resizing = false;
 	return block;
+}
+
+/* The object allocator's is in all the time, and most calls to it shorten some new string. */
+INLINE u64 hooked_realloc(enum gate_domain domain, void *ctx, u64 old, u64 size)
+{
+	bool lean = gate.mode && gate.setup.nested && !gate.setup.threaded && !lanes->window;
+
+	if (domain == GATE_OBJECT && lean && size <= GATE_SMALL_BLOCK && !block_may_be_watched(old))
+		return ORIGINAL(realloc_function, HOOK_OF(domain, FUNCTION_REALLOC))(ctx, old,
+										     size);
+	return follow_realloc(domain, ctx, old, size);
 }
 
 #define DEFINE_HOOKS(name, domain)                                                                 \

@@ -221,17 +221,21 @@ static __attribute__((noinline)) void slow_birth(struct gate_lane *lane, u64 obj
 		plan(lane, birth.clock, mode);
 }
 
-/* The caller has counted the birth in the first lane. */
-void on_birth(u64 object)
-{
-	if (lanes->countdown < 0 || watch__find(object) || holds(&lanes->reported, object))
-		slow_birth(lanes, object);
-}
-
 void on_threaded_birth(u64 object)
 {
 	struct gate_lane *lane = lane__of_thread();
 
+	if (unlikely(lanes->backlog_count))
+		lane__call(lanes, (union gate_message){ .call = GATE_BACKLOG }, 0, 0, 0);
 	if (--lane->countdown < 0 || *filter_at(object))
 		slow_birth(lane, object);
+}
+
+/* The caller has counted the birth in the first lane, which is left below zero once threaded. */
+void on_birth(u64 object)
+{
+	if (unlikely(gate.setup.threaded))
+		on_threaded_birth(object);
+	else if (lanes->countdown < 0 || watch__find(object) || holds(&lanes->reported, object))
+		slow_birth(lanes, object);
 }

@@ -5,13 +5,14 @@
 #define LANE_PROBES 16
 #define CREDIT_PER_STEP 8 /* samples between two halvings of the rate, once the credit is gone */
 
+/* The first lane is no thread's: trampolines count in it whatever happens. */
 struct gate_lane *lane__of_thread(void)
 {
 	u64 thread = this_thread();
 	u32 home = thread * HASH_MULTIPLIER >> 56;
 
 	for (u32 i = 0; i < LANE_PROBES; i++) {
-		u32 index = (home + i) % GATE_LANE_COUNT;
+		u32 index = 1 + (home + i) % (GATE_LANE_COUNT - 1);
 		struct gate_lane *lane = &lanes[index];
 		u64 owner = READ_ONCE(lane->thread);
 
@@ -24,7 +25,7 @@ struct gate_lane *lane__of_thread(void)
 		}
 	}
 	/* Most likely the lane of a thread that has ended. */
-	return &lanes[home % GATE_LANE_COUNT];
+	return &lanes[1 + home % (GATE_LANE_COUNT - 1)];
 }
 
 /* A Weyl sequence through a multiply-and-fold mixer. */

@@ -10,7 +10,9 @@ from interpreters import ROOT
 
 BUSY = ROOT / "tests/e2e/workloads/busy_threads.py"
 BREAKPOINT = 0xCC
-BOOTSTRAP_BYTES = 192  # at the very end of a mapping of code
+JUMP = 0xE9
+RETURN = 0xC3
+BOOTSTRAP_BYTES = 448  # at the very end of a mapping of code
 
 Mapping = namedtuple("Mapping", "start end access offset path")
 
@@ -36,6 +38,24 @@ def python_mappings(pid):
     return [m for m in mappings(pid) if "python" in Path(m.path).name]
 
 
+def differences(now, original):
+    starts = range(0, len(original), 4096)
+    pages = [at for at in starts if not now.startswith(original[at : at + 4096], at)]
+    return [
+        at
+        for page in pages
+        for at in range(page, min(page + 4096, len(original)))
+        if now[at] != original[at]
+    ]
+
+
+def is_one_inert_jump(now, original):
+    """Debian's libpython keeps one, in the padding after a return."""
+    places = differences(now, original)
+    first, last = places[0], places[-1]
+    return now[first] == JUMP and original[first - 1] == RETURN and last < first + 5
+
+
 def changed_code(pid):
     """The code, and the symbol tables that come first in a file, where it is not as in the file."""
     for mapping in python_mappings(pid):
@@ -44,7 +64,7 @@ def changed_code(pid):
             with open(mapping.path, "rb") as file:
                 file.seek(mapping.offset)
                 original = file.read(len(now))
-            if not now.startswith(original):
+            if not now.startswith(original) and not is_one_inert_jump(now, original):
                 yield mapping, now, original
 
 
@@ -56,7 +76,7 @@ def undo_code_changes(pid):
     """As a debugger might. The process must be stopped. Probes stay."""
     with open(f"/proc/{pid}/mem", "wb", buffering=0) as memory:
         for mapping, now, original in changed_code(pid):
-            for offset in (n for n, (a, b) in enumerate(zip(now, original)) if a != b):
+            for offset in differences(now, original):
                 right = original[offset]
                 in_a_branch = now[offset - 4 : offset] != original[offset - 4 : offset]
                 if now[offset] != BREAKPOINT or in_a_branch:

@@ -68,13 +68,9 @@ def check(request, script):
     """The run is so short that the gate samples every birth, so both modes must be right to one."""
     flags = ["--exact"] if request.param == "exact" else []
 
-    def check(python, program=PLAIN, env=None, gate_may_refuse=False):
+    def check(python, program=PLAIN, env=None):
         path = script(WORK + program)
         result = objsnoop("top", *flags, "--json", "--", python, path, ROUNDS, env=env, status=None)
-        if not flags and gate_may_refuse and result.status == 1:
-            assert "cannot sample" in result.stderr
-            assert "--exact" in result.stderr
-            return
         assert result.status == 0, result.stderr
         rows = select(result.summary["sites"], file=path, function="work")
         items = select(rows, line=line_of(path), type="Item")
@@ -111,13 +107,12 @@ def test_packaged_builds(python, check):
 @pytest.mark.full
 @pytest.mark.pythons(*COMPILED)
 def test_compiled_builds(python, check):
-    check(python, gate_may_refuse=python.name == "musl")
+    check(python)
 
 
 @pytest.mark.pythons("shared")
 def test_embedded(python, check):
-    # Debian's libpython has inlined the call that the gate would take over.
-    check(python, gate_may_refuse=True)
+    check(python)
 
 
 @pytest.mark.pythons("shared")
@@ -125,7 +120,7 @@ def test_loaded_by_dlopen_under_another_name(python, check, tmp_path):
     libraries = subprocess.check_output(["ldd", python], text=True)
     plugin = shutil.copy(re.search(r"/\S*libpython\S*", libraries)[0], tmp_path / "plugin.bin")
     host = interpreters.compile_c("python_dlopen.c", "host")
-    check(host, env={"PLUGIN": plugin, "PYTHONHOME": "/usr"}, gate_may_refuse=True)
+    check(host, env={"PLUGIN": plugin, "PYTHONHOME": "/usr"})
 
 
 @pytest.mark.parametrize("allocator", ["malloc", "debug"])

@@ -291,6 +291,7 @@ def test_tracemalloc_starts_and_stops_meanwhile(some_python, busy, spawn):
     order(app, TRACEBACK_IS_RIGHT)
     # tracemalloc puts back the hooks that it found, and they take themselves out.
     order(app, "tracemalloc.stop(); check()")
+    order(app, "tracemalloc.start(); tracemalloc.stop()")  # renews its copy of them
     assert_no_gate(app.pid)
     assert_right(app)
 

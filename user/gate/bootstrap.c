@@ -124,13 +124,14 @@ static bool is_never_unloaded(const struct interpreter *interpreter, const struc
 			 !strncmp(name, "/libc-", 6) || !strncmp(name, "/libm.so", 8)));
 }
 
-static u64 find_code_slack(const struct interpreter *interpreter, const struct mapping *mappings,
-			   int count)
+static u64 find_code_slack(const struct patcher *patcher, const struct mapping *mappings, int count)
 {
-	u64 slack = find_slack(interpreter->binary, PF_X, MAX_BOOT_BYTES);
+	const struct interpreter *interpreter = patcher->interpreter;
+	size_t detours = patcher__detour_bytes(patcher);
+	u64 slack = find_slack(interpreter->binary, PF_X, detours + MAX_BOOT_BYTES);
 
-	if (slack)
-		return interpreter->bias + slack;
+	if (slack || detours)
+		return slack ? interpreter->bias + slack + detours : 0;
 	for (int i = 0; !slack && i < count; i++)
 		if (mappings[i].executable && !mappings[i].shared &&
 		    is_never_unloaded(interpreter, &mappings[i]))
@@ -174,7 +175,7 @@ static int choose_places(struct bootstrap *bootstrap, struct boot_record *record
 
 	if (count < 0)
 		return count;
-	record->code = find_code_slack(patcher->interpreter, mappings, count);
+	record->code = find_code_slack(patcher, mappings, count);
 	record->base = choose_base(patcher, mappings, count);
 	mappings__free(mappings, count);
 	if (!record->code || !bootstrap->address)

@@ -9,6 +9,7 @@
 
 #define PAGE_MASK (~0xfffULL)
 #define BREAKPOINT 0xcc
+#define JMP 0xe9
 #define RET 0xc3
 #define CONDITION_BITS 0x0f
 #define NEVER 0x00  /* jo, after a test for zero */
@@ -34,6 +35,8 @@ struct place {
 	u8 now[PLACE_BYTES];
 	u8 wanted[PLACE_BYTES];
 	u8 length;
+	u64 pad;
+	u8 pad_jump[PAD_BYTES];
 	bool is_branch;
 };
 
@@ -56,7 +59,7 @@ u64 patcher__base(const struct patcher *patcher, int steps)
 int patcher__fill_mirror(const struct patcher *patcher, u64 base, u64 entry)
 {
 	u64 mirror = base + GATE_MIRROR + (patcher->plan->anchor & ~PAGE_MASK);
-	u8 jump[5] = { 0xe9 };
+	u8 jump[5] = { JMP };
 	s32 displacement = (s32)(entry - (mirror + sizeof(jump)));
 
 	if (patcher->plan->anchor_is_pointer)
@@ -70,18 +73,35 @@ static size_t condition_index(const struct place *place)
 	return place->length == LONG_BRANCH;
 }
 
+static void aim(struct place *place, u64 pad, u64 target)
+{
+	s32 displacement = (s32)(target - (pad ? pad + PAD_BYTES : place->address + LONG_BRANCH));
+
+	place->pad = pad;
+	place->pad_jump[0] = JMP;
+	memcpy(pad ? place->pad_jump + 1 : place->wanted + 2, &displacement, sizeof(displacement));
+	if (pad)
+		place->wanted[1] = pad - (place->address + place->length);
+}
+
+/* @base is the gate's, or for a diversion that of the detours. */
 static void want_branch(const struct patcher *patcher, struct place *place, u32 index,
 			enum goal goal, u64 base)
 {
-	const struct gate_branch *branch = table__at(&patcher->plan->branches, index);
+	const struct gate_plan *plan = patcher->plan;
+	const struct gate_branch *branch = table__at(&plan->branches, index);
+	u64 pad = branch->pad ? patcher->interpreter->bias + branch->pad : 0;
 	u8 *condition = &place->wanted[condition_index(place)];
-	bool aimed = goal == GOAL_CONNECTED && branch->trampoline;
-	s32 displacement = (s32)(trampoline_address(base, index) - (place->address + LONG_BRANCH));
+	bool aimed = goal == GOAL_CONNECTED ? branch->trampoline
+					    : goal == GOAL_DIVERTED && !plan->hook_callee;
 
 	if (aimed)
-		memcpy(place->wanted + 2, &displacement, sizeof(displacement));
-	if (aimed || (goal != GOAL_ORIGINAL && patcher->plan->hook_is_flag))
-		*condition = (*condition & ~CONDITION_BITS) | (aimed || branch->taken ? ALWAYS : NEVER);
+		aim(place, pad,
+		    goal == GOAL_CONNECTED ? trampoline_address(base, index)
+					   : base + (u64)index * DETOUR_SIZE);
+	if (aimed || (goal != GOAL_ORIGINAL && plan->hook_is_flag))
+		*condition =
+			(*condition & ~CONDITION_BITS) | (aimed || branch->taken ? ALWAYS : NEVER);
 }
 
 static u32 place_count(const struct gate_plan *plan)
@@ -96,7 +116,7 @@ static int describe(const struct patcher *patcher, struct place *place, u32 inde
 	u32 references = plan->references.count;
 	u64 address;
 
-	place->is_branch = index >= references;
+	*place = (struct place){ .is_branch = index >= references };
 	if (place->is_branch) {
 		const struct gate_branch *branch = table__at(&plan->branches, index - references);
 
@@ -137,15 +157,31 @@ static int set_byte(const struct patcher *patcher, struct place *place, size_t i
 	return write_at(patcher, place->address + index, &value, 1);
 }
 
+static bool pad_differs(const struct patcher *patcher, const struct place *place)
+{
+	u8 now[PAD_BYTES];
+
+	return place->pad &&
+	       (process__read(patcher->interpreter->process, place->pad, now, sizeof(now)) ||
+		memcmp(now, place->pad_jump, sizeof(now)) != 0);
+}
+
+/* A branch is aimed while it is never taken. */
 static int rewrite(const struct patcher *patcher, struct place *place)
 {
-	size_t condition = condition_index(place);
+	size_t condition = condition_index(place), rest = condition + 1;
+	bool new_pad = pad_differs(patcher, place);
 	int err = 0;
 
-	if (place->length == LONG_BRANCH && memcmp(place->now + 2, place->wanted + 2, sizeof(s32)))
-		err = set_byte(patcher, place, 1, (place->wanted[1] & ~CONDITION_BITS) | NEVER)
-			      ?: write_at(patcher, place->address + 2, place->wanted + 2,
-					  sizeof(s32));
+	if (new_pad || memcmp(place->now + rest, place->wanted + rest, place->length - rest) != 0) {
+		err = set_byte(patcher, place, condition,
+			       (place->wanted[condition] & ~CONDITION_BITS) | NEVER);
+		if (!err && new_pad)
+			err = write_at(patcher, place->pad, place->pad_jump, PAD_BYTES);
+		err = err
+			      ?: write_at(patcher, place->address + rest, place->wanted + rest,
+					  place->length - rest);
+	}
 	return err ?: set_byte(patcher, place, condition, place->wanted[condition]);
 }
 
@@ -161,13 +197,13 @@ static int rewrite_all(const struct patcher *patcher, enum goal goal, u64 base)
 	return err;
 }
 
-/* Returns 1 if the callee's first bytes are not @wanted. Silently 0 from 3.13. */
+/* Returns 1 if the callee's first bytes are not @wanted. 0 if there is no callee. */
 static int callee_differs(const struct patcher *patcher, const void *wanted)
 {
 	const struct interpreter *interpreter = patcher->interpreter;
 	struct far_jump now;
 
-	if (!patcher->plan->hook_is_flag)
+	if (!patcher->plan->hook_callee)
 		return 0;
 	if (!wanted)
 		return -EINVAL;
@@ -203,11 +239,28 @@ int patcher__connect(const struct patcher *patcher, u64 base)
 		       ?: rewrite_callee(patcher, original_callee(patcher));
 }
 
+size_t patcher__detour_bytes(const struct patcher *patcher)
+{
+	const struct gate_plan *plan = patcher->plan;
+
+	return plan->hook_is_flag && !plan->hook_callee ? plan->branches.count * DETOUR_SIZE : 0;
+}
+
 int patcher__divert(const struct patcher *patcher, u64 function)
 {
 	struct far_jump jump = far_jump_to(function);
+	size_t size = patcher__detour_bytes(patcher);
+	u8 detours[MAX_INLINED_SITES * DETOUR_SIZE] = { 0 };
+	int err;
 
-	return rewrite_callee(patcher, &jump) ?: rewrite_all(patcher, GOAL_DIVERTED, 0);
+	if (size) {
+		write_detours(patcher->plan, patcher->interpreter->bias, function - size, function,
+			      detours);
+		err = write_at(patcher, function - size, detours, size);
+	} else {
+		err = rewrite_callee(patcher, &jump);
+	}
+	return err ?: rewrite_all(patcher, GOAL_DIVERTED, function - size);
 }
 
 int patcher__restore(const struct patcher *patcher)

@@ -28,6 +28,8 @@ int patcher__fill_mirror(const struct patcher *patcher, u64 base, u64 entry);
 int patcher__connect(const struct patcher *patcher, u64 base);
 /* Up to 3.12: leads every birth to @function instead. tracemalloc must be off. */
 int patcher__divert(const struct patcher *patcher, u64 function);
+/* What that needs just before @function, which must then be in the interpreter's own file. */
+size_t patcher__detour_bytes(const struct patcher *patcher);
 /* Puts back the file's bytes, from any state that the two above can leave. */
 int patcher__restore(const struct patcher *patcher);
 

@@ -23,6 +23,8 @@
 #define POPF		BYTES(0x9d)
 #define PUSH_RDI	BYTES(0x57)
 #define POP_RDI		BYTES(0x5f)
+#define PUSH_VOLATILES	BYTES(0x50, 0x51, 0x52, 0x56, 0x57, 0x41, 0x50, 0x41, 0x51, 0x41, 0x52, 0x41, 0x53)
+#define POP_VOLATILES	BYTES(0x41, 0x5b, 0x41, 0x5a, 0x41, 0x59, 0x41, 0x58, 0x5f, 0x5e, 0x5a, 0x59, 0x58)
 #define SKIP_RED_ZONE	BYTES(REX_W, OPCODE_LEA, 0x64, 0x24, 0x80)
 #define UNSKIP_RED_ZONE	BYTES(REX_W, OPCODE_LEA, 0xa4, 0x24, RED_ZONE, 0, 0, 0)
 /* clang-format on */
@@ -189,4 +191,22 @@ size_t write_trampolines(const struct gate_plan *plan, u64 bias, u64 base, u64 s
 			emit_with_scratch(&t);
 	}
 	return (size_t)count * (TRAMPOLINE_SIZE + TRAMPOLINE_COLD_SIZE);
+}
+
+void write_detours(const struct gate_plan *plan, u64 bias, u64 address, u64 function, u8 *out)
+{
+	for (u32 i = 0; i < plan->branches.count; i++) {
+		const struct gate_branch *branch = table__at(&plan->branches, i);
+		size_t offset = (size_t)i * DETOUR_SIZE;
+		struct emitter detour = { out + offset, address + offset };
+
+		emit_relative(&detour, JNE, bias + branch->target);
+		emit(&detour, SKIP_RED_ZONE);
+		emit(&detour, PUSH_VOLATILES);
+		emit_relative(&detour, CALL, function);
+		emit(&detour, POP_VOLATILES);
+		emit(&detour, UNSKIP_RED_ZONE);
+		emit(&detour, SET_EQUAL);
+		emit_relative(&detour, JMP, bias + branch->address + branch->length);
+	}
 }

@@ -23,3 +23,8 @@ static inline u64 trampoline_address(u64 base, u32 index)
  * plan has at most MAX_TRAMPOLINES branches.
  */
 size_t write_trampolines(const struct gate_plan *plan, u64 bias, u64 base, u64 slow_path, u8 *out);
+
+#define DETOUR_SIZE 64
+
+/* For a build with no callee to borrow: code at @address that calls @function for each branch. */
+void write_detours(const struct gate_plan *plan, u64 bias, u64 address, u64 function, u8 *out);

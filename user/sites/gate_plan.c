@@ -2,6 +2,7 @@
 #include "sites/gate_plan.h"
 
 #include <errno.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -11,6 +12,8 @@
 #define MAX_PATH 64 /* instructions from the read of the hook to its call */
 #define LONG_BRANCH 6
 #define SHORT_BRANCH 2
+#define FUNCTION_ALIGNMENT 16
+#define CALLEE_JUMP_BYTES 14
 #define ALLOCATOR_MALLOC 8
 #define BYTE_NOP 0x90
 #define BYTE_RET 0xc3
@@ -166,23 +169,66 @@ static bool add_reference(struct planner *planner, const struct site *site)
 	return reference;
 }
 
+static bool callee_is_inlined(const struct gate_plan *plan)
+{
+	return plan->hook_is_flag && !plan->hook_callee;
+}
+
+static bool is_free_padding(const struct planner *planner, u64 address)
+{
+	const struct image *image = code__image(planner->code);
+	const struct gate_branch *branch;
+
+	table__for_each(&planner->plan->branches, branch)
+		if (branch->pad == address)
+			return false;
+	for (u64 at = address; at < address + PAD_BYTES; at++)
+		if (image__function(image, at) || at == planner->plan->trap)
+			return false;
+	return true;
+}
+
+/*
+ * Room for a jump, between two functions. It can never be taken out again, since a thread may have
+ * been stopped on it, so it is only for builds that leave no other way.
+ */
+static u64 find_pad(const struct planner *planner, const struct site *site)
+{
+	const struct image *image = code__image(planner->code);
+	u64 next = site->address + SHORT_BRANCH;
+
+	if (!callee_is_inlined(planner->plan) || site->guard.length != SHORT_BRANCH)
+		return 0;
+	for (size_t i = 0; i + 1 < image->function_count; i++) {
+		u64 gap = image->functions[i].end;
+		s64 distance = (s64)(gap - next);
+
+		/* A longer gap may be code without unwind information. */
+		if (distance == (int8_t)distance &&
+		    image->functions[i + 1].start - gap < FUNCTION_ALIGNMENT &&
+		    is_free_padding(planner, gap))
+			return gap;
+	}
+	return 0;
+}
+
 static bool could_take_trampoline(const struct planner *planner, const struct site *site)
 {
 	struct code *code = planner->code;
 	const struct insn *call = code__at(code, site->guard.call);
 	u8 form = site->meaning.first.form;
 
-	/* While it is being aimed the branch falls through, which must not call a null tracer. */
-	if (!site->guard.taken && !planner->plan->hook_is_flag)
+	/* While it is being aimed the branch falls through, and only the callee tests the flag
+	 * again. */
+	if (!site->guard.taken && !planner->plan->hook_callee)
 		return false;
 	/* With no register to spare it pushes one, and a function that calls has no red zone. */
-	return site->guard.length == LONG_BRANCH &&
+	return (site->guard.length == LONG_BRANCH || find_pad(planner, site)) &&
 	       (form == OPERAND_REGISTER || form == OPERAND_MEMORY) &&
 	       (zero_register(code, site) != NO_REGISTER || (call && call->op == OP_CALL));
 }
 
-/* A birth would count twice if its trampoline went on to a call or a read that leads to the gate.
- */
+/* A birth would count twice if its trampoline went on to a reference that leads to the gate. */
 static bool takes_trampoline(const struct planner *planner, const struct sites *sites,
 			     const struct site *site)
 {
@@ -192,6 +238,7 @@ static bool takes_trampoline(const struct planner *planner, const struct sites *
 							  : other->guard.read == site->guard.read;
 
 		if (other->meaning.kind == SITE_BIRTH && shares &&
+		    (other == site || !callee_is_inlined(planner->plan)) &&
 		    !could_take_trampoline(planner, other))
 			return false;
 	}
@@ -207,6 +254,9 @@ static bool add_birth(struct planner *planner, const struct site *site, bool tra
 	if (!insn || insn->op != OP_BRANCH ||
 	    (insn->length != SHORT_BRANCH && insn->length != LONG_BRANCH))
 		return false;
+	if (callee_is_inlined(planner->plan) &&
+	    (!trampoline || planner->plan->branches.count == MAX_INLINED_SITES))
+		return false;
 	setter = flag_setter(planner->code, insn);
 	if (!setter || !tests_for_zero(setter) || (!trampoline && !add_reference(planner, site)))
 		return false;
@@ -214,12 +264,34 @@ static bool add_birth(struct planner *planner, const struct site *site, bool tra
 	if (!branch)
 		return false;
 	branch->target = insn__target(insn);
+	branch->pad = find_pad(planner, site);
 	branch->length = insn->length;
 	branch->taken = site->guard.taken;
 	branch->trampoline = trampoline;
 	branch->scratch = trampoline ? zero_register(planner->code, site) : NO_REGISTER;
 	branch->object = site->meaning.first;
 	return true;
+}
+
+/* A flipped branch calls it while tracemalloc is off, and the bootstrap borrows its first bytes. */
+static int check_callee(struct planner *planner)
+{
+	const struct gate_plan *plan = planner->plan;
+	const struct range *function =
+		image__function(code__image(planner->code), plan->hook_callee);
+	const struct insn *insn = code__at(planner->code, plan->hook_callee);
+	bool reads_flag = false;
+
+	if (!plan->hook_callee)
+		return 0;
+	for (; insn && !insn__transfers(insn); insn = code__at(planner->code, insn__end(insn)))
+		reads_flag |= code__accessed(planner->code, insn) == plan->hook;
+	if (reads_flag && insn && insn->op == OP_BRANCH && function &&
+	    function->end - plan->hook_callee >= CALLEE_JUMP_BYTES)
+		return 0;
+	return log_fail(
+		-ENOTSUP,
+		"cannot sample this build of Python: its tracemalloc hook is not safe to call while that is off" EXACT_HINT);
 }
 
 static int add_births(struct planner *planner, const struct sites *sites, bool trampolines)
@@ -314,7 +386,6 @@ static void copy_addresses(struct planner *planner, const struct sites *sites)
 
 	plan->hook = sites->hook;
 	plan->hook_callee = sites->hook_callee;
-	plan->hook_is_flag = sites->hook_callee;
 	plan->anchor = sites->hook;
 	memcpy(plan->allocators, sites->allocators, sizeof(plan->allocators));
 	plan->default_malloc =
@@ -337,9 +408,10 @@ int gate_plan__new(const struct binary *binary, const struct py_layout *layout,
 	}
 	planner.plan->branches = TABLE_OF(struct gate_branch, address);
 	planner.plan->references = TABLE_OF(struct gate_reference, displacement);
+	planner.plan->hook_is_flag = layout->minor < 13;
 	copy_addresses(&planner, sites);
 	/* A trampoline counts in one place for all threads, which only a GIL makes sound. */
-	err = add_births(&planner, sites, !layout->free_threaded) ?: find_trap(&planner);
+	err = check_callee(&planner) ?: find_trap(&planner) ?: add_births(&planner, sites, !layout->free_threaded);
 	add_deaths(&planner, sites);
 out:
 	code__close(planner.code);

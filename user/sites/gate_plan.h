@@ -8,10 +8,14 @@
 /* Ends every refusal to put the gate in. */
 #define EXACT_HINT "; --exact needs no gate, but slows a program tenfold or more"
 
+#define PAD_BYTES 5
+#define MAX_INLINED_SITES 4
+
 /* A branch that tests the birth hook. */
 struct gate_branch {
 	u64 address;
 	u64 target;
+	u64 pad; /* padding that a short branch reaches its trampoline through, or 0 */
 	u8 length;
 	bool taken; /* whether it jumps to reach the hook's call */
 	/*
@@ -36,8 +40,8 @@ struct gate_plan {
 	bool anchor_is_pointer; /* the references load a function from it; else they call it */
 	bool hook_is_flag;	/* up to 3.12 */
 	u64 hook;
-	u64 hook_callee;
-	u64 trap; /* harmless to call, and never run by the interpreter */
+	u64 hook_callee; /* 0 if it is inlined: then there are few branches, all with trampolines */
+	u64 trap;	 /* harmless to call, and never run by the interpreter */
 	bool trap_is_stepped;
 	u64 allocators[DOMAIN_COUNT];
 	u64 default_malloc; /* of objects, unless PYTHONMALLOC says otherwise */

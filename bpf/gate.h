@@ -8,6 +8,7 @@
 #include "types.h"
 
 enum gate_call {
+	/* With no weight, it only says that the last object at the address is gone. */
 	GATE_BIRTH,   /* other: a sampled object that is due for its second look, or 0 */
 	GATE_LOOK,    /* other: the same, at a birth that is of no interest itself */
 	GATE_DEATH,   /* the allocator took back an object's block */

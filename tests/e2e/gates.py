@@ -12,7 +12,7 @@ BUSY = ROOT / "tests/e2e/workloads/busy_threads.py"
 BREAKPOINT = 0xCC
 JUMP = 0xE9
 RETURN = 0xC3
-BOOTSTRAP_BYTES = 448  # at the very end of a mapping of code
+BOOTSTRAP_BYTES = 480  # at the very end of a mapping of code
 
 Mapping = namedtuple("Mapping", "start end access offset path")
 
@@ -85,7 +85,6 @@ def undo_code_changes(pid):
 
 
 def pointers_into_gate(pid):
-    """The bootstrap's record holds the first address of the pages, which is no code."""
     return [
         word
         for pages in gate_pages(pid)

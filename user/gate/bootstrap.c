@@ -15,17 +15,19 @@
 
 #define BOOT_MAGIC 0x736a626fULL /* "objs" */
 #define PAGE_BYTES 4096ULL
-#define MAX_BOOT_BYTES 192
+#define MAX_BOOT_BYTES 224
 #define MAX_STEPS 120
 #define REACH (2040LL << 20)	    /* of a 32-bit displacement, less a margin */
 #define STACK_MARGIN (512ULL << 20) /* that the main thread's stack may still grow into */
 
-_Static_assert(offsetof(struct boot_record, base) == BOOT_BASE &&
-		       offsetof(struct boot_record, tracer) == BOOT_TRACER &&
-		       offsetof(struct boot_record, result) == BOOT_RESULT &&
-		       offsetof(struct boot_record, armed) == BOOT_ARMED &&
-		       offsetof(struct boot_record, hold) == BOOT_HOLD &&
-		       offsetof(struct boot_record, trap) == BOOT_TRAP,
+_Static_assert(offsetof(struct boot_record, base) == RECORD_BASE &&
+		       offsetof(struct boot_record, tracer) == RECORD_TRACER &&
+		       offsetof(struct boot_record, trap) == RECORD_TRAP &&
+		       offsetof(struct boot_record, cell) == RECORD_CELL &&
+		       offsetof(struct boot_cell, result) == CELL_RESULT &&
+		       offsetof(struct boot_cell, armed) == CELL_ARMED &&
+		       offsetof(struct boot_cell, hold) == CELL_HOLD &&
+		       sizeof(struct boot_cell) == SPARE_BYTES,
 	       "boot.h");
 _Static_assert(BOOT_MMAP == SYS_mmap && BOOT_CODE_PROTECTION == (PROT_READ | PROT_EXEC) &&
 		       BOOT_STATE_PROTECTION == (PROT_READ | PROT_WRITE) &&
@@ -50,8 +52,8 @@ static struct process *process_of(const struct bootstrap *bootstrap)
 	return bootstrap->patcher->interpreter->process;
 }
 
-/* The last @size bytes of the page in which a segment with @flag ends, if no segment uses them. */
-static u64 find_slack(const struct binary *binary, u32 flag, size_t size)
+/* The last @size bytes of the page in which a segment of code ends, if no segment uses them. */
+static u64 find_slack(const struct binary *binary, size_t size)
 {
 	size_t count;
 	const Elf64_Phdr *segments = binary__segments(binary, &count);
@@ -61,7 +63,7 @@ static u64 find_slack(const struct binary *binary, u32 flag, size_t size)
 		u64 page_end = (end + PAGE_BYTES - 1) & ~(PAGE_BYTES - 1);
 		bool shared = false;
 
-		if (segments[i].p_type != PT_LOAD || !(segments[i].p_flags & flag))
+		if (segments[i].p_type != PT_LOAD || !(segments[i].p_flags & PF_X))
 			continue;
 		for (size_t j = i + 1; j < count; j++)
 			shared |= segments[j].p_type == PT_LOAD && segments[j].p_vaddr < page_end;
@@ -71,33 +73,42 @@ static u64 find_slack(const struct binary *binary, u32 flag, size_t size)
 	return 0;
 }
 
-static int read_record(struct bootstrap *bootstrap)
+static size_t code_size(void)
 {
-	int err = process__read(process_of(bootstrap), bootstrap->address, &bootstrap->record,
-				sizeof(bootstrap->record));
+	return (uintptr_t)boot_code_end - (uintptr_t)boot_code;
+}
 
-	if (err || bootstrap->record.magic != magic())
-		memset(&bootstrap->record, 0, sizeof(bootstrap->record));
-	return err;
+static u64 cell_address(const struct bootstrap *bootstrap)
+{
+	return bootstrap->patcher->interpreter->bias + bootstrap->patcher->plan->spare;
+}
+
+static int read_cell(struct bootstrap *bootstrap)
+{
+	return process__read(process_of(bootstrap), cell_address(bootstrap), &bootstrap->cell,
+			     sizeof(bootstrap->cell));
 }
 
 int bootstrap__open(struct bootstrap *bootstrap, const struct patcher *patcher)
 {
-	u64 record = find_slack(patcher->interpreter->binary, PF_W, sizeof(struct boot_record));
+	struct boot_record *record = &bootstrap->record;
+	int err;
 
 	*bootstrap = (struct bootstrap){ .patcher = patcher };
-	/* musl's loader gives the spare bytes after a file's data to malloc. */
-	if (!record || process__uses_musl(patcher->interpreter->process))
-		return 0;
-	bootstrap->address = patcher->interpreter->bias + record;
-	return read_record(bootstrap);
+	err = read_cell(bootstrap);
+	if (err || !bootstrap->cell.code ||
+	    process__read(process_of(bootstrap), bootstrap->cell.code + code_size(), record,
+			  sizeof(*record)) ||
+	    record->magic != magic())
+		*bootstrap = (struct bootstrap){ .patcher = patcher };
+	return err;
 }
 
 u64 bootstrap__base(const struct bootstrap *bootstrap)
 {
-	const struct boot_record *record = &bootstrap->record;
+	u64 base = bootstrap->record.base;
 
-	return record->base && (u64)record->result == record->base + GATE_STATE ? record->base : 0;
+	return base && (u64)bootstrap->cell.result == base + GATE_STATE ? base : 0;
 }
 
 static u64 code_slack_in(const struct process *process, const struct mapping *mapping)
@@ -108,7 +119,7 @@ static u64 code_slack_in(const struct process *process, const struct mapping *ma
 
 	if (fd < 0 || binary__open(fd, &binary))
 		return 0;
-	slack = find_slack(binary, PF_X, MAX_BOOT_BYTES);
+	slack = find_slack(binary, MAX_BOOT_BYTES);
 	if (slack)
 		slack += binary__bias(binary, mapping->start, mapping->offset);
 	binary__close(binary);
@@ -128,7 +139,7 @@ static u64 find_code_slack(const struct patcher *patcher, const struct mapping *
 {
 	const struct interpreter *interpreter = patcher->interpreter;
 	size_t detours = patcher__detour_bytes(patcher);
-	u64 slack = find_slack(interpreter->binary, PF_X, detours + MAX_BOOT_BYTES);
+	u64 slack = find_slack(interpreter->binary, detours + MAX_BOOT_BYTES);
 
 	if (slack || detours)
 		return slack ? interpreter->bias + slack + detours : 0;
@@ -166,7 +177,7 @@ static u64 choose_base(const struct patcher *patcher, const struct mapping *mapp
 	return 0;
 }
 
-static int choose_places(struct bootstrap *bootstrap, struct boot_record *record)
+static int choose_places(struct bootstrap *bootstrap)
 {
 	const struct patcher *patcher = bootstrap->patcher;
 	pid_t pid = process__pid(process_of(bootstrap));
@@ -175,15 +186,15 @@ static int choose_places(struct bootstrap *bootstrap, struct boot_record *record
 
 	if (count < 0)
 		return count;
-	record->code = find_code_slack(patcher, mappings, count);
-	record->base = choose_base(patcher, mappings, count);
+	bootstrap->cell.code = find_code_slack(patcher, mappings, count);
+	bootstrap->record.base = choose_base(patcher, mappings, count);
 	mappings__free(mappings, count);
-	if (!record->code || !bootstrap->address)
+	if (!bootstrap->cell.code)
 		return log_fail(
 			-ENOTSUP,
-			"cannot sample process %d: its files leave no spare bytes to start the gate from (musl never does)" EXACT_HINT,
+			"cannot sample process %d: its files leave no spare bytes to start the gate from" EXACT_HINT,
 			pid);
-	if (!record->base)
+	if (!bootstrap->record.base)
 		return log_fail(
 			-ENOTSUP,
 			"cannot sample process %d: it has no free addresses near the interpreter" EXACT_HINT,
@@ -193,17 +204,16 @@ static int choose_places(struct bootstrap *bootstrap, struct boot_record *record
 
 static int write_code(struct bootstrap *bootstrap)
 {
-	size_t size = (uintptr_t)boot_code_end - (uintptr_t)boot_code;
 	u8 code[MAX_BOOT_BYTES] = { 0 };
 
-	memcpy(code, boot_code, size);
-	memcpy(code + size, &bootstrap->address, sizeof(bootstrap->address));
-	return process__write(process_of(bootstrap), bootstrap->record.code, code, sizeof(code));
+	memcpy(code, boot_code, code_size());
+	memcpy(code + code_size(), &bootstrap->record, sizeof(bootstrap->record));
+	return process__write(process_of(bootstrap), bootstrap->cell.code, code, sizeof(code));
 }
 
 static int set_word(struct bootstrap *bootstrap, size_t offset, u32 value)
 {
-	return process__write(process_of(bootstrap), bootstrap->address + offset, &value,
+	return process__write(process_of(bootstrap), cell_address(bootstrap) + offset, &value,
 			      sizeof(value));
 }
 
@@ -216,8 +226,8 @@ static int enter_slot(struct bootstrap *bootstrap)
 
 	if (err || tracer)
 		return err;
-	return process__write(process_of(bootstrap), record->tracer, &record->code,
-			      sizeof(record->code));
+	return process__write(process_of(bootstrap), record->tracer, &bootstrap->cell.code,
+			      sizeof(bootstrap->cell.code));
 }
 
 static int refuse_other_tracer(const struct bootstrap *bootstrap)
@@ -228,7 +238,7 @@ static int refuse_other_tracer(const struct bootstrap *bootstrap)
 	int err = process__read(interpreter->process, interpreter->bias + plan->hook, &hook,
 				plan->hook_is_flag ? sizeof(int) : sizeof(hook));
 
-	if (err || !hook || hook == bootstrap->record.code)
+	if (err || !hook || hook == bootstrap->cell.code)
 		return err;
 	return log_fail(
 		-EBUSY,
@@ -244,12 +254,11 @@ static struct seccomp_data mmap_call(u64 code, u64 address, u64 size, u64 protec
 				      { address, size, protection, BOOT_MAP_FLAGS, ~0ULL, 0 } };
 }
 
-static int is_tolerated(pid_t pid, const struct boot_record *record)
+static int is_tolerated(pid_t pid, u64 code, u64 base)
 {
 	const struct seccomp_data calls[] = {
-		mmap_call(record->code, record->base, GATE_STATE, BOOT_CODE_PROTECTION),
-		mmap_call(record->code, record->base + GATE_STATE, GATE_SIZE - GATE_STATE,
-			  BOOT_STATE_PROTECTION),
+		mmap_call(code, base, GATE_STATE, BOOT_CODE_PROTECTION),
+		mmap_call(code, base + GATE_STATE, GATE_SIZE - GATE_STATE, BOOT_STATE_PROTECTION),
 	};
 
 	return seccomp__tolerates(pid, calls, ARRAY_SIZE(calls));
@@ -257,13 +266,13 @@ static int is_tolerated(pid_t pid, const struct boot_record *record)
 
 int bootstrap__tolerated(pid_t pid)
 {
-	return is_tolerated(pid, &(struct boot_record){ 0 });
+	return is_tolerated(pid, 0, 0);
 }
 
-static int refuse_sandbox(const struct bootstrap *bootstrap, const struct boot_record *record)
+static int refuse_sandbox(const struct bootstrap *bootstrap)
 {
 	pid_t pid = process__pid(process_of(bootstrap));
-	int tolerated = is_tolerated(pid, record);
+	int tolerated = is_tolerated(pid, bootstrap->cell.code, bootstrap->record.base);
 
 	if (tolerated > 0 || tolerated == -ESRCH)
 		return tolerated > 0 ? 0 : tolerated;
@@ -276,49 +285,56 @@ static int refuse_sandbox(const struct bootstrap *bootstrap, const struct boot_r
 int bootstrap__arm(struct bootstrap *bootstrap, s32 hold)
 {
 	const struct patcher *patcher = bootstrap->patcher;
-	struct boot_record record = { .magic = magic(), .hold = hold };
-	int err = refuse_other_tracer(bootstrap) ?: choose_places(bootstrap, &record) ?: refuse_sandbox(bootstrap, &record);
+	u64 bias = patcher->interpreter->bias;
+	struct bootstrap next = {
+		.patcher = patcher,
+		.record = { .tracer = patcher->plan->hook_is_flag ? 0 : bias + patcher->plan->hook,
+			    .trap = bias + patcher->plan->trap,
+			    .cell = cell_address(bootstrap),
+			    .magic = magic() },
+		.cell.hold = hold,
+	};
+	int err = refuse_other_tracer(bootstrap) ?: choose_places(&next) ?: refuse_sandbox(&next);
 
 	if (err)
 		return err;
-	if (!patcher->plan->hook_is_flag)
-		record.tracer = patcher->interpreter->bias + patcher->plan->hook;
-	record.trap = patcher->interpreter->bias + patcher->plan->trap;
-	bootstrap->record = record;
-	err = process__write(process_of(bootstrap), bootstrap->address, &record, sizeof(record))
-		      ?: write_code(bootstrap) ?: set_word(bootstrap, BOOT_ARMED, true);
+	*bootstrap = next;
+	err = process__write(process_of(bootstrap), next.record.cell, &next.cell,
+			     sizeof(next.cell));
+	err = err ?: write_code(bootstrap) ?: set_word(bootstrap, CELL_ARMED, true);
 	if (err)
 		return err;
-	return record.tracer ? enter_slot(bootstrap) : patcher__divert(patcher, record.code);
+	return next.record.tracer ? enter_slot(bootstrap)
+				  : patcher__divert(patcher, next.cell.code);
 }
 
 int bootstrap__hold(struct bootstrap *bootstrap, s32 hold)
 {
-	return set_word(bootstrap, BOOT_HOLD, hold);
+	return set_word(bootstrap, CELL_HOLD, hold);
 }
 
 bool bootstrap__holds(struct bootstrap *bootstrap)
 {
-	return !read_record(bootstrap) && bootstrap->record.hold > 0;
+	return !read_cell(bootstrap) && bootstrap->cell.hold > 0;
 }
 
 int bootstrap__poll(struct bootstrap *bootstrap)
 {
-	const struct boot_record *record = &bootstrap->record;
-	int err = read_record(bootstrap);
+	const struct boot_cell *cell = &bootstrap->cell;
+	int err = read_cell(bootstrap);
 
 	if (err)
 		return err;
 	if (bootstrap__base(bootstrap))
 		return 1;
-	if (!record->result)
-		return record->armed && record->tracer ? enter_slot(bootstrap) : 0;
+	if (!cell->result)
+		return cell->armed && bootstrap->record.tracer ? enter_slot(bootstrap) : 0;
 	/* The place was taken meanwhile, or a run from before our time has only now ended. */
-	if (record->result == -EEXIST || record->result > 0)
-		return bootstrap__arm(bootstrap, record->hold);
+	if (cell->result == -EEXIST || cell->result > 0)
+		return bootstrap__arm(bootstrap, cell->hold);
 	return log_fail(-ENOTSUP,
 			"cannot sample process %d: it may not map the gate's pages (%s)" EXACT_HINT,
-			process__pid(process_of(bootstrap)), strerror((int)-record->result));
+			process__pid(process_of(bootstrap)), strerror((int)-cell->result));
 }
 
 bool bootstrap__in_slot(const struct bootstrap *bootstrap)
@@ -328,7 +344,7 @@ bool bootstrap__in_slot(const struct bootstrap *bootstrap)
 
 	return record->tracer &&
 	       !process__read(process_of(bootstrap), record->tracer, &tracer, sizeof(tracer)) &&
-	       tracer == record->code;
+	       tracer == bootstrap->cell.code;
 }
 
 int bootstrap__release(struct bootstrap *bootstrap)
@@ -338,7 +354,7 @@ int bootstrap__release(struct bootstrap *bootstrap)
 
 	if (!bootstrap->record.magic)
 		return 0;
-	err = set_word(bootstrap, BOOT_ARMED, false) ?: bootstrap__hold(bootstrap, 0);
+	err = set_word(bootstrap, CELL_ARMED, false) ?: bootstrap__hold(bootstrap, 0);
 	if (err || !bootstrap__in_slot(bootstrap))
 		return err;
 	return process__write(process_of(bootstrap), bootstrap->record.tracer, &none, sizeof(none));

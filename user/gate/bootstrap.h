@@ -1,28 +1,34 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
  * Gets the target to map the gate's pages, without stopping it. A few instructions go into the
- * unused end of some file's last page of code, and the target's next birth runs them. Their record
- * lies past the end of the interpreter's data, where the next objsnoop finds it too.
+ * unused end of some file's last page of code, and the target's next birth runs them. What they
+ * write goes to a cell of the interpreter's data that nothing reads, where the next objsnoop finds
+ * it too. The end of the last page of data would not do: musl gives that to malloc.
  */
 #pragma once
 
 #include "gate/x86_patch.h"
 
+/* Follows the code. */
 struct boot_record {
-	u64 magic;
 	u64 base;
 	u64 tracer; /* the slot that the bootstrap takes itself out of, from 3.13 */
+	u64 trap;
+	u64 cell;
+	u64 magic;
+};
+
+struct boot_cell {
+	u64 code;
 	s64 result; /* of the last mmap */
 	u32 armed;
 	s32 hold; /* turns of a spin loop that the thread may still wait */
-	u64 trap;
-	u64 code;
 };
 
 struct bootstrap {
 	const struct patcher *patcher;
-	u64 address; /* of the record */
-	struct boot_record record;
+	struct boot_record record; /* both all zero if there is none */
+	struct boot_cell cell;
 };
 
 /* Reads the record, if there is one. Writes nothing. */

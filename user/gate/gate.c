@@ -283,7 +283,7 @@ int gate__await_birth(struct gate *gate)
 	int err = bootstrap__hold(&gate->bootstrap, IDLE_TURNS);
 
 	/* A birth that has just come was in time to do without. */
-	gate->awaited = !err && bootstrap__holds(&gate->bootstrap) && gate->bootstrap.record.armed;
+	gate->awaited = !err && bootstrap__holds(&gate->bootstrap) && gate->bootstrap.cell.armed;
 	return err;
 }
 

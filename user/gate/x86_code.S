@@ -12,13 +12,13 @@ gate_code_end:
 
 /*
  * Called at a birth, in place of the interpreter's hook. The first call maps the gate's pages.
- * objsnoop appends the address of the record.
+ * objsnoop appends the record.
  */
 boot_code:
 .Lstart:
 	push %rbx
-	mov .Lend(%rip), %rbx
-	mov BOOT_TRACER(%rbx), %rdx
+	mov .Lend + RECORD_CELL(%rip), %rbx
+	mov .Lend + RECORD_TRACER(%rip), %rdx
 	test %rdx, %rdx
 	jz 1f
 	lea .Lstart(%rip), %rax
@@ -26,11 +26,11 @@ boot_code:
 	lock cmpxchg %rcx, (%rdx)
 1:	xor %r9d, %r9d
 	xor %eax, %eax
-	xchg %eax, BOOT_ARMED(%rbx)
+	xchg %eax, CELL_ARMED(%rbx)
 	test %eax, %eax
 	jz 4f
 
-	mov BOOT_BASE(%rbx), %rdi
+	mov .Lend + RECORD_BASE(%rip), %rdi
 	mov $GATE_STATE, %esi
 	mov $BOOT_CODE_PROTECTION, %edx
 	mov $BOOT_MAP_FLAGS, %r10d
@@ -44,17 +44,17 @@ boot_code:
 	mov $BOOT_STATE_PROTECTION, %dl
 	lea BOOT_MMAP(%r9), %eax
 	syscall
-2:	mov %rax, BOOT_RESULT(%rbx)
+2:	mov %rax, CELL_RESULT(%rbx)
 
 	/* If objsnoop is still there, tell it, and wait for as many turns as it has asked. */
-	mov BOOT_TRAP(%rbx), %rax
+	mov .Lend + RECORD_TRAP(%rip), %rax
 	cmpb $0xcc, (%rax)
 	jne 4f
 	mov $BOOT_MESSAGE, %r8
 	mov $BOOT_BACKLOG, %r9
 	call *%rax
 3:	pause
-	lock decl BOOT_HOLD(%rbx)
+	lock decl CELL_HOLD(%rbx)
 	jg 3b
 4:	xor %eax, %eax
 	pop %rbx

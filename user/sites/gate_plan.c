@@ -10,6 +10,7 @@
 #include "util/log.h"
 
 #define MAX_PATH 64 /* instructions from the read of the hook to its call */
+#define MAX_PROLOGUE 24
 #define LONG_BRANCH 6
 #define SHORT_BRANCH 2
 #define FUNCTION_ALIGNMENT 16
@@ -280,12 +281,19 @@ static int check_callee(struct planner *planner)
 	const struct range *function =
 		image__function(code__image(planner->code), plan->hook_callee);
 	const struct insn *insn = code__at(planner->code, plan->hook_callee);
+	u64 gil_check = binary__symbol(planner->binary, "PyGILState_Check");
 	bool reads_flag = false;
 
 	if (!plan->hook_callee)
 		return 0;
-	for (; insn && !insn__transfers(insn); insn = code__at(planner->code, insn__end(insn)))
+	/* A debug build first asserts that it has the GIL. */
+	for (int step = 0; insn && step < MAX_PROLOGUE; step++) {
+		if (insn->op == OP_CALL ? code__callee(planner->code, insn) != gil_check
+					: insn__transfers(insn) && reads_flag)
+			break;
 		reads_flag |= code__accessed(planner->code, insn) == plan->hook;
+		insn = code__at(planner->code, insn__end(insn));
+	}
 	if (reads_flag && insn && insn->op == OP_BRANCH && function &&
 	    function->end - plan->hook_callee >= CALLEE_JUMP_BYTES)
 		return 0;
@@ -379,6 +387,14 @@ static int find_trap(struct planner *planner)
 	return 0;
 }
 
+/* Of the entry that ends the table of built-in functions, only the name is ever looked at. */
+static u64 find_spare(const struct image *image, u64 method)
+{
+	while (image__word(image, method))
+		method += sizeof(u64) + SPARE_BYTES;
+	return method + sizeof(u64);
+}
+
 static void copy_addresses(struct planner *planner, const struct sites *sites)
 {
 	const struct image *image = code__image(planner->code);
@@ -392,6 +408,7 @@ static void copy_addresses(struct planner *planner, const struct sites *sites)
 		image__word(image, sites->allocators[DOMAIN_OBJECT] + ALLOCATOR_MALLOC);
 	plan->id_function_slot = sites->id_method + METHOD_FUNCTION;
 	plan->id_function = image__word(image, plan->id_function_slot);
+	plan->spare = find_spare(image, sites->id_method);
 	plan->text_start = image->text[0].range.start;
 	plan->text_end = image->text[image->text_count - 1].range.end;
 }

@@ -8,6 +8,7 @@
 /* Ends every refusal to put the gate in. */
 #define EXACT_HINT "; --exact needs no gate, but slows a program tenfold or more"
 
+#define SPARE_BYTES 24
 #define PAD_BYTES 5
 #define MAX_INLINED_SITES 4
 
@@ -47,6 +48,7 @@ struct gate_plan {
 	u64 default_malloc; /* of objects, unless PYTHONMALLOC says otherwise */
 	u64 id_function_slot;
 	u64 id_function;
+	u64 spare; /* SPARE_BYTES of writable data that nothing reads */
 	u64 text_start;
 	u64 text_end;
 };

@@ -5,6 +5,7 @@
 
 #define BYTES_PER_BIRTH 64	     /* the exchange rate between the two ways of sampling */
 #define ALWAYS_SAMPLED (32ULL << 20) /* bytes */
+#define PAGE_BITS 12
 #define INLINE static inline __attribute__((always_inline))
 
 enum request {
@@ -198,6 +199,29 @@ static void note_resize(u64 entry, u64 block, u64 size)
 			   hollow ? 0 : size);
 }
 
+/* A block is at least as far mapped as the end of its first page. */
+static bool may_be_alive(u64 block, u64 object)
+{
+	return gate.setup.threaded || (block ^ object) >> PAGE_BITS || *(const u32 *)object == 1;
+}
+
+/* Earlier objects in the block may still be watched, if they began at other offsets. */
+static u64 take_living(struct gate_lane *lane, u64 block)
+{
+	for (u32 header = 0; header <= MAX_HEADER; header += GRAIN) {
+		u64 entry = watch__take(watch__find_in_block(block));
+
+		if (!entry || may_be_alive(block, entry & WATCH_ADDRESS))
+			return entry;
+		if (entry & WATCH_SAMPLED)
+			lane__call(lane, (union gate_message){ .call = GATE_BIRTH },
+				   entry & WATCH_ADDRESS, 0, 0);
+		else
+			lane__defer(lane, entry & WATCH_ADDRESS, false);
+	}
+	return 0;
+}
+
 static __attribute__((noinline)) u64 follow_realloc(enum gate_domain domain, void *ctx, u64 old,
 						    u64 size)
 {
@@ -207,7 +231,7 @@ static __attribute__((noinline)) u64 follow_realloc(enum gate_domain domain, voi
 
 	if (unlikely(block_may_be_watched(old)) && old) {
 		if (domain == GATE_OBJECT)
-			entry = watch__take(watch__find_in_block(old));
+			entry = take_living(lane, old);
 		release_buffer(lane, old);
 	}
 	if (domain == GATE_OBJECT)

@@ -1,15 +1,17 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The bootstrap's record, as offsets, and the two system calls that it makes. */
+/* The bootstrap's record and cell, as offsets, and the two system calls that it makes. */
 #pragma once
 
 #include "map.h"
 
-#define BOOT_BASE 8
-#define BOOT_TRACER 16
-#define BOOT_RESULT 24
-#define BOOT_ARMED 32
-#define BOOT_HOLD 36
-#define BOOT_TRAP 40
+#define RECORD_BASE 0
+#define RECORD_TRACER 8
+#define RECORD_TRAP 16
+#define RECORD_CELL 24
+
+#define CELL_RESULT 8
+#define CELL_ARMED 16
+#define CELL_HOLD 20
 
 #define BOOT_MMAP 9
 #define BOOT_CODE_PROTECTION 5		/* PROT_READ | PROT_EXEC */

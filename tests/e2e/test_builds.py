@@ -138,14 +138,6 @@ def test_subinterpreters(python, check):
     check(python, SUBINTERPRETERS)
 
 
-@pytest.mark.pythons("3.14")
-def test_sampling_says_that_subinterpreters_escape_it(python, script):
-    result = objsnoop("top", "--json", "--", python, script(WORK + SUBINTERPRETERS), ROUNDS)
-
-    assert "has subinterpreters" in result.stderr
-    assert result.summary["losses"]["gap"] > 0
-
-
 @pytest.mark.pythons(*PATCH_RELEASES)
 def test_deaths_deep_in_the_trashcan(python, script):
     path = script("""

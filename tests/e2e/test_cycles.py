@@ -8,7 +8,10 @@ from pathlib import Path
 import pytest
 from harness import OBJSNOOP, line_of, objsnoop, select, total
 
-CASES = sorted(Path(__file__).with_name("cases").glob("c_*.py"))
+CASES = [
+    pytest.param(case, id=case.stem, marks=() if "cycle" in case.stem else pytest.mark.full)
+    for case in sorted(Path(__file__).with_name("cases").glob("c_*.py"))
+]
 
 # Each line that makes objects says what share of them is cyclic garbage.
 WHO_IS_GARBAGE = """
@@ -181,11 +184,19 @@ def test_the_incremental_collector(python, mode, script, target, spawn):
     test_collections_agree_with_gc_callbacks(python, mode, script, target, spawn)
 
 
+def test_a_recording_keeps_them(one_python, tmp_path):
+    case = Path(__file__).with_name("cases") / "c_exception_traceback_cycle.py"
+    truth = json.loads(objsnoop("record", "-o", tmp_path / "x.db", "--", one_python, case).stdout)
+    summary = objsnoop("report", tmp_path / "x.db", "--json").summary
+    assert total(summary["sites"], "freed_by_gc", type="Payload") == truth["freed_by_gc"]
+    assert summary["collections"][2]["count"] == 1
+
+
 def test_the_same_without_a_gil(free_threaded_python, script):
     check_who_is_garbage(free_threaded_python, script(WHO_IS_GARBAGE), "exact", (200, 2))
 
 
-@pytest.mark.parametrize("case", CASES, ids=lambda case: case.stem)
+@pytest.mark.parametrize("case", CASES)
 @pytest.mark.parametrize("mode", FLAGS)
 def test_cases(some_python, mode, case):
     result = top(mode, "--", some_python, case)

@@ -11,6 +11,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#define HINTS 8
 #define IN_FLIGHT_SHARE 50 /* nets may differ by one in this many, and still be called equal */
 
 enum suspicion {
@@ -48,6 +49,8 @@ static int interest(const struct refcount_change *change)
 	if (change->extension.library && change->delta > 0)
 		return 4;
 	switch (change->reason) {
+	case REASON_BORN:
+		return 4;
 	case REASON_UNKNOWN:
 	case REASON_LOADED:
 	case REASON_DROPPED:
@@ -168,12 +171,14 @@ static void pay_all(const struct books *books, enum suspicion most,
 				pay_off(books, line, allowed);
 }
 
-/* In its two lowest bits, a mere hint: how far the line is from the release that would suit it. */
+/* Below HINTS are mere hints: it is app code, and far from the release that would suit it. */
 static int guilt(const struct books *books, const struct balance_line *line)
 {
 	const struct balance_line *releaser = best_releaser(books, line, same_kind);
+	bool app = catalog__frame(books->catalog, line->key.frame).app;
 
-	return 8 * (int)suspicion(line) + (releaser ? 2 - nearness(books, line, releaser) : 4);
+	return HINTS * (2 * (int)suspicion(line) + !releaser) + 4 * app +
+	       (releaser ? 2 - nearness(books, line, releaser) : 0);
 }
 
 static bool explains(const struct balance_line *line, s64 growth)
@@ -190,7 +195,7 @@ static struct balance_line *find_lone_leak(const struct books *books, s64 growth
 			leak = line;
 	for_each_line(books, line)
 		line->tied = leak && line != leak && explains(line, growth) &&
-			     guilt(books, line) / 4 == guilt(books, leak) / 4;
+			     guilt(books, line) / HINTS == guilt(books, leak) / HINTS;
 	return leak;
 }
 

@@ -40,7 +40,8 @@ static void add_sample(struct profile *interval, const struct cell *like, u32 pi
 	if (dies) {
 		counts.died = counts.temporary = weight;
 		counts.freed_bytes = bytes;
-		counts.lifetimes[((int)log2(1 + median) + lrand48() % 4) % LIFETIME_BUCKETS] = weight;
+		counts.lifetimes[((int)log2(1 + median) + lrand48() % 4) % LIFETIME_BUCKETS] =
+			weight;
 	}
 	counts__add(&((struct cell *)table__get(&interval->cells, &key))->counts, &counts);
 }

@@ -166,7 +166,7 @@ static int add_holding(struct tally *tally, struct holdings *holdings,
 	graph->torn += err == -ESTALE;
 	if (err)
 		return err == -ESTALE ? 0 : err;
-	while (holding < end && strcmp(holding->path, path.text) != 0)
+	while (holding->path && strcmp(holding->path, path.text) != 0)
 		holding++;
 	holding->count += candidate->count;
 	holding->bytes += candidate->bytes;

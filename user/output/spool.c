@@ -19,7 +19,8 @@
 #include "util/log.h"
 
 #define CHUNK 4096
-#define MOST_PENDING_CHUNKS 64 /* more than a terminal buffers, so a busy writer cannot hold us up */
+#define MOST_PENDING_CHUNKS \
+	64 /* more than a terminal buffers, so a busy writer cannot hold us up */
 
 struct spool {
 	FILE *file;
@@ -28,7 +29,12 @@ struct spool {
 	int control; /* a byte asks for the release; its end says that objsnoop is going */
 };
 
-enum relay_input { FROM_PROGRAM, FROM_OBJSNOOP, FROM_KEYBOARD, RELAY_INPUTS };
+enum relay_input {
+	FROM_PROGRAM,
+	FROM_OBJSNOOP,
+	FROM_KEYBOARD,
+	RELAY_INPUTS
+};
 
 struct relay {
 	struct pollfd inputs[RELAY_INPUTS];
@@ -195,7 +201,8 @@ int spool__new(struct spool **result)
 	}
 	if (err) {
 		spool__free(spool);
-		return log_fail(err, "cannot keep the program's output off the screen: %s; use -o FILE",
+		return log_fail(err,
+				"cannot keep the program's output off the screen: %s; use -o FILE",
 				strerror(-err));
 	}
 	*result = spool;

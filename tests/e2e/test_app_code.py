@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: BSD-2-Clause
 """Which line gets the blame under --by app."""
 
+import os
+
 from harness import line_of, objsnoop, select
 
 LIBRARY = """
@@ -24,6 +26,14 @@ def test_installed_packages_pass_the_blame_on_unless_named(one_python, script):
     for path in (library, library.parent, f"{library.parent}/"):
         found = blamed("--app", path, "--", one_python, app, env=env)
         assert found == (str(library), line_of(library))
+
+
+def test_a_path_that_only_passes_through_the_packages_is_the_app(one_python, script):
+    packages = script("", "site-packages/other.py").parent
+    module = script(LIBRARY, "src/module.py")
+    app = script(f"import sys\nsys.path[0] = '{packages}/../src'\nimport module\nmodule.make()\n")
+    file, line = blamed("--", one_python, app)
+    assert (os.path.normpath(file), line) == (str(module), line_of(module))
 
 
 def test_generated_code_is_not_the_app_but_an_inline_program_is(one_python, script):

@@ -166,6 +166,11 @@ static void patterns_as_people_type_them(void **state)
 			fail_msg("'%s' matches", others[i]);
 	assert_true(line_matches("[id].py", "/srv/[id].py", 1));
 	assert_true(line_matches("a:b.py:7", "/srv/a:b.py", 7));
+	assert_true(line_matches("/srv/app/main.py", "/srv/app/./main.py", 1));
+	assert_true(line_matches("app/main.py:1", "/srv/app/tests/../main.py", 1));
+	assert_true(line_matches("../app//main.py", "/srv/app/main.py", 1));
+	assert_true(line_matches("/main.py", "/../main.py", 1));
+	assert_false(line_matches("tests", "/srv/app/tests/../main.py", 1));
 }
 
 static void comments_as_people_type_them(void **state)

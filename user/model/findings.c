@@ -10,6 +10,7 @@
 #include <string.h>
 
 #include "util/log.h"
+#include "util/path.h"
 
 struct asker {
 	struct asker_key {
@@ -44,8 +45,6 @@ enum handover id_handover(const struct profile *profile, const struct id_key *ke
 
 static bool path_matches(const char *glob, const char *path)
 {
-	while (!strncmp(glob, "./", 2))
-		glob += 2;
 	for (;;) {
 		if (!strcmp(glob, path) || !fnmatch(glob, path, FNM_LEADING_DIR))
 			return true;
@@ -66,7 +65,7 @@ bool line_matches(const char *pattern, const char *file, int line)
 {
 	const char *colon = strrchr(pattern, ':');
 	const char *end = pattern + strlen(pattern);
-	char glob[PATH_MAX];
+	char glob[PATH_MAX], tidy_glob[PATH_MAX], tidy_file[PATH_MAX];
 
 	if (colon) {
 		char *rest;
@@ -81,7 +80,8 @@ bool line_matches(const char *pattern, const char *file, int line)
 	pattern += strspn(pattern, " \t");
 	snprintf(glob, sizeof(glob), "%.*s", pattern < end ? trimmed_length(pattern, end) : 0,
 		 pattern);
-	return *glob && *file && path_matches(glob, file);
+	tidy_path(glob, tidy_glob);
+	return *tidy_glob && *file && path_matches(tidy_glob, tidy_path(file, tidy_file));
 }
 
 /* Steps over blanks and then @word, in any letter case. NULL if that is not what follows. */

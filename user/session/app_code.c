@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "target/procfs.h"
+#include "util/path.h"
 
 #define LAUNCHER_LINES 40
 
@@ -80,12 +81,13 @@ bool app_code__includes(const struct app_code *app_code, const char *file)
 	};
 	static const char *const typed[] = { "<stdin>*", "<stdin-*", "<python-input*",
 					     "<ipython-input*", NULL };
+	char tidy[PATH_MAX];
 
-	if (is_named(app_code, file))
+	if (is_named(app_code, tidy_path(file, tidy)))
 		return true;
 	/* Frozen modules, and code that libraries such as dataclasses generate. */
 	if (file[0] == '<')
 		return matches_any(file, typed) ||
 		       (app_code->inline_program && !strcmp(file, "<string>"));
-	return !matches_any(file, installed) && !is_launcher(app_code, file);
+	return !matches_any(tidy, installed) && !is_launcher(app_code, file);
 }

@@ -1,8 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include <errno.h>
+#include <fcntl.h>
 #include <langinfo.h>
 #include <locale.h>
+#include <signal.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "cli/describe.h"
 #include "cli/parse.h"
@@ -13,6 +16,14 @@ static void use_utf8(void)
 {
 	if (!setlocale(LC_CTYPE, "") || strcmp(nl_langinfo(CODESET), "UTF-8") != 0)
 		setlocale(LC_CTYPE, "C.UTF-8");
+}
+
+/* The next thing opened would take a closed stream's number, and be sent its text. */
+static void fill_standard_streams(void)
+{
+	for (int fd = 0; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0)
+			open("/dev/null", O_RDWR);
 }
 
 static int describe(const struct options *options, const struct command *command)
@@ -49,6 +60,9 @@ int main(int argc, char **argv)
 	struct options options;
 	int status;
 
+	fill_standard_streams();
+	/* If our parent had it ignored, a launched program's exit status would be thrown away. */
+	signal(SIGCHLD, SIG_DFL);
 	use_utf8();
 	if (options__parse(&options, &command, argc, argv))
 		status = STATUS_USAGE;

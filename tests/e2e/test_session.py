@@ -147,6 +147,35 @@ def test_a_bad_target_leaves_the_last_report(command, tmp_path):
     assert report.read_text() == earlier
 
 
+def test_the_status_survives_an_ignored_sigchld(one_python):
+    def ignore():
+        signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+
+    objsnoop("ids", "--", one_python, "-Sc", "raise SystemExit(7)", preexec_fn=ignore, status=7)
+
+
+def test_messages_for_a_closed_stderr_stay_out_of_the_report(tmp_path):
+    report = tmp_path / "report"
+    objsnoop(
+        "ids", "-o", report, "--", tmp_path / "absent", preexec_fn=lambda: os.close(2), status=1
+    )
+    assert report.read_text() == ""
+
+
+def test_a_daemon_that_outlives_the_command_is_named(one_python, script):
+    daemon = script("""
+        import os, time
+        wait, ready = os.pipe()
+        if not os.fork():
+            print("daemon", os.getpid())
+            os.write(ready, b".")
+            time.sleep(100)
+        os.read(wait, 1)
+    """)
+    result = objsnoop("ids", "--", one_python, "-S", daemon)
+    assert f"-p {result.stdout.split('daemon ')[1].split()[0]}" in result.stderr
+
+
 def test_the_targets_death_gives_the_summary(some_python, attached):
     app, snoop = attached(some_python)
     app.send(1000)

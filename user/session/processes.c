@@ -116,12 +116,31 @@ static void on_ended(void *ctx, pid_t pid)
 		tracee__end(tracee);
 }
 
+/* The helpers of multiprocessing, which run with -c, always outlast their program by a moment. */
+static void mention_survivors(const struct session *session)
+{
+	const struct tracee_entry *entry;
+
+	table__for_each(&session->running, entry) {
+		const struct tracee *tracee = entry->tracee;
+
+		if (tracee->shutting_down || tracee->app_code.inline_program ||
+		    process__exited(tracee->process))
+			continue;
+		log_note(
+			"the command has ended, but process %d runs on untraced; follow it with -p %d",
+			tracee->pid, tracee->pid);
+		return;
+	}
+}
+
 static void on_finished(void *ctx, int status)
 {
 	struct session *session = ctx;
 
 	session->command_finished = true;
 	session->command_status = status;
+	mention_survivors(session);
 	if (!session->started && !session->err && follower__missed(session->follower))
 		session__fail(session,
 			      log_fail(-ESRCH,

@@ -13,9 +13,10 @@
 #define REST_FACTOR 19 /* times the length of a look, so looks take a twentieth of one core */
 #define SURVIVOR_AGE_NS NS_PER_SECOND
 #define SURVIVOR_PERIOD_NS (2 * NS_PER_SECOND)
-#define LAST_LOOKS_NS (5 * NS_PER_SECOND) /* that may be saved up for them */
-#define MAX_OBJECTS 10000000		  /* a look takes about 60 bytes for each */
-#define MAX_TENANTS 1000000		  /* beyond which the ledger has a better use for memory */
+#define LAST_LOOKS_NS (5 * NS_PER_SECOND)	  /* of CPU time, that may be saved up for them */
+#define LONGEST_LAST_LOOK_NS (12 * NS_PER_SECOND) /* a process waits a little longer */
+#define MAX_OBJECTS 10000000			  /* a look takes about 60 bytes for each */
+#define MAX_TENANTS 1000000 /* beyond which the ledger has a better use for memory */
 #define TENANTS_LOOKED_AT 65536
 #define MAX_CELLS 256
 #define MAX_STALE_INTS 4096
@@ -38,7 +39,7 @@ struct look {
 	struct heap heap;
 	pthread_t thread;
 	u64 start_ns;
-	u64 deadline_ns; /* 0 for none */
+	u64 cpu_limit_ns; /* of a last look, on its thread's clock */
 	int err;
 	bool cancelled;
 	bool done;
@@ -51,10 +52,12 @@ static int check_look(void *ctx, enum heap_phase phase, u64 done, u64 total)
 	(void)phase, (void)done, (void)total;
 	if (look->heap.graph.nodes.count > MAX_OBJECTS)
 		return -E2BIG;
-	if (!look->deadline_ns)
+	if (!look->cpu_limit_ns)
 		return __atomic_load_n(&look->cancelled, __ATOMIC_RELAXED) ? -ECANCELED : 0;
 	tracer__heartbeat(look->tracer);
-	return now_ns() > look->deadline_ns ? -ETIMEDOUT : 0;
+	if (now_ns() - look->start_ns > LONGEST_LAST_LOOK_NS)
+		return -ETIME;
+	return clock_ns(CLOCK_THREAD_CPUTIME_ID) > look->cpu_limit_ns ? -ETIME : 0;
 }
 
 static void *run_look(void *ctx)
@@ -321,14 +324,16 @@ void holders__prepare_last(struct tracee *tracee)
 /* Last looks hold up a process or our own exit, so they too get only a share of the time. */
 static void take_last_look(struct holders *holders, struct look *look)
 {
-	u64 now = now_ns();
+	u64 now = now_ns(), cpu = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	u64 debt = holders->last_looks_ns > now ? (holders->last_looks_ns - now) / REST_FACTOR : 0;
 
 	if (debt >= LAST_LOOKS_NS)
 		return;
-	look->deadline_ns = now + LAST_LOOKS_NS - debt;
+	look->start_ns = now;
+	look->cpu_limit_ns = cpu + LAST_LOOKS_NS - debt;
 	run_look(look);
-	holders->last_looks_ns = now + (debt + now_ns() - now) * REST_FACTOR;
+	holders->last_looks_ns =
+		now + (debt + clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu) * REST_FACTOR;
 	take_answers(look);
 }
 

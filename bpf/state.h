@@ -49,6 +49,7 @@ enum opcode_role {
 	OPCODE_PRECALL,
 	OPCODE_CALL,
 	OPCODE_COPY,
+	OPCODE_JUMP, /* past the other arm of a conditional expression */
 	OPCODE_EXTENDED_ARG,
 	OPCODE_STORE_FAST,
 	OPCODE_STORE_FAST_PAIR, /* the variable is the upper half of the argument */

@@ -116,6 +116,8 @@ GLOBAL int result_replaces(struct process_state *p, struct thread *t, u64 object
 				return false;
 		} else if (opcode.role >= OPCODE_STORE_FAST) {
 			return stores_over(p, t, opcode.role, argument, object);
+		} else if (opcode.role == OPCODE_JUMP) {
+			at += (u64)argument * (p->layout.minor == 9 ? 1 : CODE_UNIT);
 		} else if (opcode.role != OPCODE_EXTENDED_ARG && opcode.role != OPCODE_COPY) {
 			return false;
 		}

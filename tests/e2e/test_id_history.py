@@ -15,7 +15,8 @@ from array import array
 
 N = 200
 class Job: __slots__ = tuple("abcdefghijklmnopqrstuvw")
-seen = {{name: array("Q", [0]) * N for name in ("local", "far", "cell", "global", "walrus", "module")}}
+LOOPS = "local", "far", "cell", "global", "walrus", "choice", "module"
+seen = {{name: array("Q", [0]) * N for name in LOOPS}}
 
 def local():
     for n in range(N):
@@ -45,7 +46,12 @@ def walrus():
     for n in range(N):
         seen["walrus"][n] = (key := id(Job()))  # <- walrus
 
-for loop in local, far, cell, in_global, walrus:
+def choice():
+    for n in range(N):
+        key = id(Job()) if N else n + 1  # <- choice
+        seen["choice"][n] = key
+
+for loop in local, far, cell, in_global, walrus, choice:
     loop()
 for n in range(N):
     module_key = id(Job())  # <- module

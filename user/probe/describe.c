@@ -54,6 +54,7 @@ static enum opcode_role role_of(const char *opcode)
 		{ "CALL_METHOD", OPCODE_CALL },
 		{ "COPY", OPCODE_COPY },
 		{ "DUP_TOP", OPCODE_COPY },
+		{ "*JUMP_FORWARD", OPCODE_JUMP },
 		{ "EXTENDED_ARG*", OPCODE_EXTENDED_ARG },
 		{ "STORE_FAST", OPCODE_STORE_FAST },
 		{ "STORE_FAST__*", OPCODE_STORE_FAST },

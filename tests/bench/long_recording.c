@@ -35,7 +35,11 @@ static void add_sample(struct profile *interval, const struct cell *like, u32 pi
 	u64 bytes = like->counts.bytes / like->counts.samples;
 	bool dies = drand48() * (double)like->counts.born <= (double)like->counts.died;
 	double median = counts__median_lifetime_ns(&like->counts) / LIFETIME_UNIT_NS;
-	struct counts counts = { .born = weight, .bytes = bytes, .samples = 1 };
+	struct counts counts = { .born = weight,
+				 .bytes = bytes,
+				 .samples = 1,
+				 .born_variance = (double)(weight * weight),
+				 .bytes_variance = (double)bytes * (double)bytes };
 
 	if (dies) {
 		counts.died = counts.temporary = weight;

@@ -11,7 +11,7 @@ from interpreters import ROOT
 
 SECOND = 10**9
 COUNTS = ("born", "died", "temporary", "freed_by_gc", "bytes", "freed_bytes")
-COUNTS += ("freelist_births", "freelist_hits", "samples")
+COUNTS += ("freelist_births", "freelist_hits", "samples", "born_error", "bytes_error")
 
 
 def report(path, *arguments, **options):
@@ -46,6 +46,10 @@ class Recording:
     def _add_seconds(self, cpu):
         sums, sizes = collections.defaultdict(collections.Counter), collections.Counter()
         for key, cell in self.cells.items():
+            # As if all of a cell's samples had one weight.
+            spread = max(0, 1 / max(cell["samples"], 1) - 1 / max(cell["born"], 1)) ** 0.5
+            cell["born_error"] = round(cell["born"] * spread)
+            cell["bytes_error"] = round(cell["bytes"] * spread)
             self.rows["counts"].append((*key, *(cell[name] for name in COUNTS), b""))
             kept = (cell["born"] - cell["died"], cell["bytes"] - cell["freed_bytes"])
             if any(kept):

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* The ledger against a simulated heap that knows the truth, and hides some of it. */
+#include <math.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -221,11 +222,35 @@ static void a_header_is_not_trusted_in_the_middle_of_a_birth_or_resize(void **st
 	profile__clear(&world.profile);
 }
 
+static void the_variance_is_that_of_repeated_sampling(void **state)
+{
+	const int runs = 2000, births = 1000;
+	double squared_errors = 0, claimed = 0;
+	struct world world = { .seed = 5 };
+
+	(void)state;
+	profile__init(&world.profile, MODE_SAMPLED);
+	for (int run = 0; run < runs; run++) {
+		ledger__init(&world.ledger, &world.profile, 7, NULL);
+		for (int birth = 0; birth < births; birth++) {
+			world.heap[0].weight = birth < births / 2 ? 1 : 50;
+			if (!draw(&world, world.heap[0].weight))
+				tell(&world, world.heap, (struct event){ .kind = EVENT_BIRTH });
+		}
+		squared_errors += pow((double)counted(&world, 0)->born - births, 2);
+		claimed += counted(&world, 0)->born_variance;
+		ledger__close(&world.ledger);
+		profile__clear(&world.profile);
+	}
+	assert_true(fabs(claimed / squared_errors - 1) < 0.1);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(counts_are_true_whether_or_not_deaths_are_seen),
 		cmocka_unit_test(merged_survivors_take_all_their_weight_and_bytes_to_the_grave),
+		cmocka_unit_test(the_variance_is_that_of_repeated_sampling),
 		cmocka_unit_test(a_header_is_not_trusted_in_the_middle_of_a_birth_or_resize),
 	};
 

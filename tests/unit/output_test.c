@@ -123,11 +123,11 @@ static void every_loss_is_said_in_every_format(void **state)
 	}
 }
 
-static void few_samples_make_a_row_rough(void **state)
+static void a_few_heavy_samples_make_a_row_rough(void **state)
 {
 	(void)state;
 	assert_false(says(text_summary, "~"));
-	cell->counts.samples = 8;
+	cell->counts.born_variance = 8 * 1000 * 999;
 	assert_true(says(text_summary, "~8000"));
 	assert_true(says(text_interval, "~4000"));
 	assert_true(json_is_true(site_field("rough")));
@@ -201,7 +201,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		TEST(what_is_unknown_is_null_and_said),
 		TEST(every_loss_is_said_in_every_format),
-		TEST(few_samples_make_a_row_rough),
+		TEST(a_few_heavy_samples_make_a_row_rough),
 		TEST(the_slowdown_is_relative_to_the_targets_own_work),
 		TEST(thinned_ids_are_lower_bounds),
 		TEST(waiting_is_not_shown_as_no_activity),

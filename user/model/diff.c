@@ -87,6 +87,8 @@ static void add_counts(struct change *change, enum side side, const struct count
 	change->amounts[side][MEASURE_BORN] += counts->born;
 	change->amounts[side][MEASURE_BYTES] += counts->bytes;
 	change->samples[side] += counts->samples;
+	change->variances[side][MEASURE_BORN] += counts->born_variance;
+	change->variances[side][MEASURE_BYTES] += counts->bytes_variance;
 }
 
 static int add_row(struct differ *differ, struct diff *diff, enum side side, const struct row *row)
@@ -153,8 +155,9 @@ static double standard_error(const struct change *change, enum measure measure)
 	for (int side = 0; side < SIDES; side++) {
 		int known = change->samples[side] ? side : !side;
 
-		variance += pow(change->rates[known][measure], 2) /
-			    fmax(1, (double)change->samples[known]);
+		variance += pow(change->rates[known][measure], 2) *
+			    change->variances[known][measure] /
+			    fmax(1, pow((double)change->amounts[known][measure], 2));
 	}
 	return sqrt(variance);
 }

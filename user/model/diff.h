@@ -28,6 +28,7 @@ struct change {
 	u64 busiest;
 	u64 amounts[SIDES][MEASURES];
 	u64 samples[SIDES];
+	double variances[SIDES][MEASURES];
 	double rates[SIDES][MEASURES];
 	enum direction direction;
 	double growth; /* of the measure that decides: 0.5 is half as much again; may be infinite */

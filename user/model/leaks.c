@@ -286,16 +286,17 @@ static void collect(struct leaks *leaks, struct finder *finder)
 		qsort(leaks->roots.items, leaks->roots.count, sizeof(struct root), compare_roots);
 }
 
+/* Of the sample behind the average birth, which the many light ones at a start do not hide. */
 static double mean_weight(const struct profile *span)
 {
-	double born = 0, samples = 0;
+	double born = 0, variance = 0;
 	const struct cell *cell;
 
 	table__for_each(&span->cells, cell) {
 		born += (double)cell->counts.born;
-		samples += (double)cell->counts.samples;
+		variance += cell->counts.born_variance;
 	}
-	return span->mode == MODE_SAMPLED && born > samples && samples > 0 ? born / samples : 0;
+	return variance > 0 && born > 0 ? 1 + variance / born : 0;
 }
 
 int leaks__find(struct leaks *leaks, const struct catalog *catalog, const struct timeline *timeline,

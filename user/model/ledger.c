@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "model/ledger.h"
 
+#include <math.h>
+
 #define SETTLE_NS (NS_PER_SECOND / 10) /* by then a thread has left the probe of its last event */
 
 void ledger__init(struct ledger *ledger, struct profile *profile, u32 pid,
@@ -114,6 +116,12 @@ static void bury_old_temporary(struct ledger *ledger, const struct event *event)
 	drop(ledger, tenant);
 }
 
+/* What a sample adds to the variance of a sum to which it gives @amount. */
+static double variance_of(const struct tenant *tenant, u64 amount)
+{
+	return (double)tenant->weight * (tenant->weight - 1) * (double)amount * (double)amount;
+}
+
 static void add_tenant(struct ledger *ledger, const struct event *event,
 		       const struct origin *origin)
 {
@@ -135,6 +143,8 @@ static void add_tenant(struct ledger *ledger, const struct event *event,
 	};
 	counts = counts_of(ledger, tenant);
 	counts->samples++;
+	counts->born_variance += variance_of(tenant, !tenant->buffer);
+	counts->bytes_variance += variance_of(tenant, tenant->size);
 	counts->bytes += event->size * event->weight;
 	counts->born += tenant->buffer ? 0 : event->weight;
 	counts->freelist_births += event->flags & FLAG_FREELIST_TYPE ? event->weight : 0;
@@ -211,6 +221,8 @@ static void retract_buffer(struct ledger *ledger, u64 address)
 	/* An interval that has already been reported cannot be changed. */
 	if (counts->samples && counts->bytes >= tenant->size * tenant->weight) {
 		counts->samples--;
+		counts->bytes_variance =
+			fmax(counts->bytes_variance - variance_of(tenant, tenant->size), 0);
 		counts->bytes -= tenant->size * tenant->weight;
 	} else {
 		counts->freed_bytes += tenant->size * tenant->weight;

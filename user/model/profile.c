@@ -35,6 +35,8 @@ void counts__add(struct counts *sum, const struct counts *more)
 	sum->freelist_births += more->freelist_births;
 	sum->freelist_hits += more->freelist_hits;
 	sum->samples += more->samples;
+	sum->born_variance += more->born_variance;
+	sum->bytes_variance += more->bytes_variance;
 	for (int i = 0; i < LIFETIME_BUCKETS; i++)
 		sum->lifetimes[i] += more->lifetimes[i];
 }

@@ -18,7 +18,9 @@ struct counts {
 	u64 freed_bytes;
 	u64 freelist_births; /* that a freelist could have served */
 	u64 freelist_hits;
-	u64 samples; /* the events behind born and bytes */
+	u64 samples;	      /* the events behind born and bytes */
+	double born_variance; /* of the estimates: one heavy sample outweighs many light ones */
+	double bytes_variance;
 	u64 lifetimes[LIFETIME_BUCKETS];
 };
 

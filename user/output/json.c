@@ -86,6 +86,8 @@ static void put_counts(struct jsonl *json, const struct view *view, const struct
 	jsonl__int_if(json, "median_lifetime_ns", lifetime > 0, llround(lifetime));
 	if (view->span->mode == MODE_SAMPLED) {
 		jsonl__int(json, "samples", (s64)counts->samples);
+		jsonl__int(json, "born_error", llround(sqrt(counts->born_variance)));
+		jsonl__int(json, "bytes_error", llround(sqrt(counts->bytes_variance)));
 		jsonl__bool(json, "rough", view__is_rough(view, counts));
 	}
 }

@@ -26,7 +26,7 @@ static const char *const words[] = {
 	"BY GC     freed by the cycle collector, not by their refcount",
 	"VIA       the library call that most of the births went through",
 	"HELD BY   a path from a root to a survivor, which EXAMPLE names",
-	"~         a rough row: an estimate from fewer than 100 samples",
+	"~         a rough row: an estimate with a standard error of over 10%",
 };
 
 static void add_section(struct page *page, const char *title, const char *const *lines,

@@ -81,8 +81,7 @@ static void print_rough_legend(FILE *out, const struct view *view, const struct 
 {
 	for (size_t i = 0; i < rows->count && i < limit; i++) {
 		if (view__is_rough(view, &rows->list[i].counts)) {
-			print_line(out, "~ marks a rough row: it rests on fewer than %d samples.",
-				   ROUGH_SAMPLES);
+			print_line(out, "~ marks a rough row: its standard error is over 10%%.");
 			return;
 		}
 	}

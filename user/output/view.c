@@ -3,6 +3,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <math.h>
 
 /* Beyond this the estimate divides by a difference that is smaller than its own error. */
 #define LARGEST_KNOWN_SLOWDOWN 20
@@ -61,9 +62,10 @@ struct row view__cell(const struct view *view, const struct cell *cell)
 
 bool view__is_rough(const struct view *view, const struct counts *counts)
 {
-	bool all_counted = counts->born && counts->samples == counts->born;
-
-	return view->span->mode == MODE_SAMPLED && counts->samples < ROUGH_SAMPLES && !all_counted;
+	return view->span->mode == MODE_SAMPLED &&
+	       (!counts->samples ||
+		counts->born_variance * ROUGH_SAMPLES > pow((double)counts->born, 2) ||
+		counts->bytes_variance * ROUGH_SAMPLES > pow((double)counts->bytes, 2));
 }
 
 double view__per_second(const struct view *view, double amount)

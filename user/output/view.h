@@ -34,7 +34,7 @@ struct row view__sum(const struct view *view);
 /* One cell of the total as a row, with the counts that it has in the span. */
 struct row view__cell(const struct view *view, const struct cell *cell);
 
-/* Whether too few samples stand behind an estimate. */
+/* Whether an estimate is less sure than one from ROUGH_SAMPLES samples of equal weight. */
 bool view__is_rough(const struct view *view, const struct counts *counts);
 
 double view__per_second(const struct view *view, double amount);

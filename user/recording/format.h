@@ -11,7 +11,7 @@
 
 #define COUNT_COLUMNS                                                                              \
 	"born, died, temporary, freed_by_gc, bytes, freed_bytes, freelist_births, freelist_hits, " \
-	"samples, lifetimes"
+	"samples, born_error, bytes_error, lifetimes"
 
 _Static_assert(ID_COLLISION == 3 && FLAG_FREELIST_HIT == 2 && FLAG_IMMORTAL == 64 &&
 		       FLAG_FROM_SCAN == 512 && UNKNOWN_BUFFERS == 64 && LIFETIME_UNIT_NS == 64,

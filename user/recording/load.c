@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Adds the rows of intervals to a profile, trusting none of them. */
 #include <limits.h>
+#include <math.h>
 #include <string.h>
 
 #include "recording/format.h"
@@ -78,7 +79,7 @@ static void add_counts(struct db *db, sqlite3_stmt *row, const struct cell_key *
 		       struct profile *profile)
 {
 	struct cell *cell = entry_for(db, &profile->cells, key);
-	const u8 *blob = sqlite3_column_blob(row, 9);
+	const u8 *blob = sqlite3_column_blob(row, 11);
 
 	if (!cell)
 		return;
@@ -91,7 +92,9 @@ static void add_counts(struct db *db, sqlite3_stmt *row, const struct cell_key *
 	cell->counts.freelist_births += read_amount(db, row, 6);
 	cell->counts.freelist_hits += read_amount(db, row, 7);
 	cell->counts.samples += read_amount(db, row, 8);
-	if (blob && !add_lifetimes(&cell->counts, blob, sqlite3_column_bytes(row, 9)))
+	cell->counts.born_variance += pow((double)read_amount(db, row, 9), 2);
+	cell->counts.bytes_variance += pow((double)read_amount(db, row, 10), 2);
+	if (blob && !add_lifetimes(&cell->counts, blob, sqlite3_column_bytes(row, 11)))
 		db__check(db, SQLITE_CORRUPT);
 }
 
@@ -107,8 +110,8 @@ void load_stack_counts(struct db *db, const struct catalog *catalog, struct inte
 
 	for (; missing >= 0 && db__step(db, row); missing--) {
 		struct cell_key key = {
-			.stack = read_id(db, row, 10, catalog__stack_count(catalog)),
-			.type = read_id(db, row, 11, catalog__name_count(catalog)),
+			.stack = read_id(db, row, 12, catalog__stack_count(catalog)),
+			.type = read_id(db, row, 13, catalog__name_count(catalog)),
 		};
 
 		add_counts(db, row, &key, profile);
@@ -125,7 +128,7 @@ void load_process_counts(struct db *db, struct interval_range range, struct prof
 				    range.first, range.last);
 
 	while (db__step(db, row))
-		add_counts(db, row, &(struct cell_key){ .pid = read_id(db, row, 10, INT_MAX) },
+		add_counts(db, row, &(struct cell_key){ .pid = read_id(db, row, 12, INT_MAX) },
 			   profile);
 }
 

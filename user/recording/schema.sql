@@ -16,13 +16,13 @@ CREATE TABLE counts (
 	interval INTEGER, stack INTEGER, type INTEGER,
 	born INTEGER, died INTEGER, temporary INTEGER, freed_by_gc INTEGER, bytes INTEGER,
 	freed_bytes INTEGER, freelist_births INTEGER, freelist_hits INTEGER, samples INTEGER,
-	lifetimes BLOB,
+	born_error INTEGER, bytes_error INTEGER, lifetimes BLOB,
 	PRIMARY KEY (interval, stack, type)) WITHOUT ROWID;
 CREATE TABLE process_counts (
 	interval INTEGER, pid INTEGER,
 	born INTEGER, died INTEGER, temporary INTEGER, freed_by_gc INTEGER, bytes INTEGER,
 	freed_bytes INTEGER, freelist_births INTEGER, freelist_hits INTEGER, samples INTEGER,
-	lifetimes BLOB,
+	born_error INTEGER, bytes_error INTEGER, lifetimes BLOB,
 	PRIMARY KEY (interval, pid)) WITHOUT ROWID;
 CREATE TABLE ids (
 	interval INTEGER, verdict INTEGER, flags INTEGER, stack INTEGER, type INTEGER,

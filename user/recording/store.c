@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Turns a profile into the rows of one interval. */
+#include <math.h>
 #include <stdlib.h>
 
 #include "recording/format.h"
@@ -8,7 +9,8 @@
 #define COUNT_VALUES(counts)                                                        \
 	(counts)->born, (counts)->died, (counts)->temporary, (counts)->freed_by_gc, \
 		(counts)->bytes, (counts)->freed_bytes, (counts)->freelist_births,  \
-		(counts)->freelist_hits, (counts)->samples
+		(counts)->freelist_hits, (counts)->samples,                         \
+		llround(sqrt((counts)->born_variance)), llround(sqrt((counts)->bytes_variance))
 
 static void step_with_lifetimes(struct db *db, sqlite3_stmt *insert, const struct counts *counts)
 {
@@ -62,11 +64,11 @@ static s64 store_stack_counts(struct db *db, s64 id, const struct table *cells)
 
 		while (i < cells->count && sorted[i].stack_and_type == key)
 			counts__add(&sum, sorted[i++].counts);
-		step_with_lifetimes(db,
-				    DB_BIND(db,
-					    "INSERT INTO counts VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?)",
-					    id, key >> 32, (u32)key, COUNT_VALUES(&sum)),
-				    &sum);
+		step_with_lifetimes(
+			db,
+			DB_BIND(db, "INSERT INTO counts VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)", id,
+				key >> 32, (u32)key, COUNT_VALUES(&sum)),
+			&sum);
 	}
 	free(sorted);
 	return rows;
@@ -74,7 +76,7 @@ static s64 store_stack_counts(struct db *db, s64 id, const struct table *cells)
 
 static void store_process_counts(struct db *db, s64 id, const struct table *cells)
 {
-	static const char sql[] = "INSERT INTO process_counts VALUES (?,?,?,?,?,?,?,?,?,?,?,?)";
+	static const char sql[] = "INSERT INTO process_counts VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?)";
 	struct table sums = TABLE_OF(struct cell, key);
 	const struct cell *cell;
 

@@ -14,10 +14,10 @@ SHORT = [
     "test_doctor.py::test_a_healthy_host",
     "test_kernels.py::test_the_first_example",
     "test_kernels.py::test_a_process_and_its_child",
-    "test_kernels.py::test_detaching_spares_another_tracers_probes",
 ]
 LONG = [
     *SHORT,
+    "test_kernels.py::test_detaching_spares_another_tracers_probes",
     "test_trees.py::test_no_children_leaves_nothing_in_a_child",
     "test_trees.py::test_a_process_that_execs_itself_is_counted_once",
     "test_trees.py::test_a_held_child_goes_on_if_objsnoop_is_killed",

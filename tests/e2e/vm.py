@@ -89,7 +89,8 @@ def qemu_command(series, command, directory):
     initramfs = Path(directory, "initramfs")
     write_initramfs(initramfs, command)
     # Emulation needs no /dev/kvm, which inside another VM may open and still not work.
-    machine = "-accel tcg -cpu qemu64 -smp 2 -m 1500 -nodefaults -display none -no-reboot"
+    # Two emulated CPUs would keep waiting for each other on a busy host.
+    machine = "-accel tcg -cpu qemu64 -smp 1 -m 1500 -nodefaults -display none -no-reboot"
     return [
         *(QEMU, *machine.split(), "-serial", "stdio"),
         *("-kernel", kernel_image(series), "-initrd", initramfs),

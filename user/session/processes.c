@@ -31,6 +31,8 @@ static int try_tracing(struct session *session, pid_t pid, bool late, const stru
 
 	if (tracee__find(session, pid))
 		return 0;
+	/* Attaching can take longer than a process that waits in a probe will. */
+	events__drain(session);
 	if (process__try_open(pid, &process))
 		return -ESRCH;
 	return start_tracing(session, process, late ? ARRIVAL_LATE : ARRIVAL_NEW, parent);

@@ -15,6 +15,7 @@
 #define NEVER 0x00  /* jo, after a test for zero */
 #define ALWAYS 0x01 /* jno */
 #define LONG_BRANCH 6
+#define FILE_HEAD_BYTES 512 /* the ELF header and the first program headers */
 #define PLACE_BYTES 8
 
 struct far_jump {
@@ -185,9 +186,28 @@ static int rewrite(const struct patcher *patcher, struct place *place)
 	return err ?: set_byte(patcher, place, condition, place->wanted[condition]);
 }
 
+/* A host may have unloaded libpython, and put something else in its place. */
+static int check_still_mapped(const struct interpreter *interpreter)
+{
+	size_t count;
+	const Elf64_Phdr *segment = binary__segments(interpreter->binary, &count);
+	u8 now[FILE_HEAD_BYTES];
+	const void *head;
+
+	for (; count && segment->p_type != PT_LOAD; count--)
+		segment++;
+	head = count ? binary__bytes(interpreter->binary, segment->p_vaddr, sizeof(now)) : NULL;
+	if (!head ||
+	    process__read(interpreter->process, interpreter->bias + segment->p_vaddr, now,
+			  sizeof(now)) ||
+	    memcmp(now, head, sizeof(now)) != 0)
+		return -ESRCH;
+	return 0;
+}
+
 static int rewrite_all(const struct patcher *patcher, enum goal goal, u64 base)
 {
-	int err = 0;
+	int err = check_still_mapped(patcher->interpreter);
 
 	for (u32 i = 0; !err && i < place_count(patcher->plan); i++) {
 		struct place place;

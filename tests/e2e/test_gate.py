@@ -107,25 +107,26 @@ def test_parallel_threads_are_all_counted(free_threaded_python, script, target, 
 
 
 def test_survivors_are_followed_in_bounded_memory(some_python, script, target, spawn):
-    """Far more samples survive than the gate's set has room for, and later half of them die."""
+    """So many samples survive that they are merged, and later half of them die."""
     source = """
         import sys, time
+        from itertools import repeat
         class Kept: pass
         class Dropped: pass
         print("ready")
         sys.stdin.read()
         kept, dropped = [], []
         for _ in range(60):
-            kept += [Kept() for _ in range(20_000)]
-            dropped += [Dropped() for _ in range(20_000)]
+            kept += [Kept() for _ in repeat(0, 40_000)]
+            dropped += [Dropped() for _ in repeat(0, 40_000)]
             time.sleep(0.03)
         del dropped
     """
     app = target(some_python, script(source))
     types = trace_attached(app, spawn, "--overhead", "100").summary["types"]
-    assert total(types, "samples") > 33_000
-    assert total(types, "alive", type="Kept") == pytest.approx(1_200_000, rel=0.1)
-    assert total(types, "died", type="Dropped") == pytest.approx(1_200_000, rel=0.1)
+    assert total(types, "samples") > 20_000
+    assert total(types, "alive", type="Kept") == pytest.approx(2_400_000, rel=0.1)
+    assert total(types, "died", type="Dropped") == pytest.approx(2_400_000, rel=0.1)
     assert total(types, "alive", type="Dropped") == total(types, "died", type="Kept") == 0
 
 

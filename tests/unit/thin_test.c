@@ -53,10 +53,40 @@ static void thinning_keeps_every_cell_and_favours_nobody(void **state)
 	profile__clear(&profile);
 }
 
+static void an_object_never_merges_with_a_buffer_of_its_line_and_type(void **state)
+{
+	unsigned short random[3] = { 1, 2, 3 };
+	const struct tenant *tenant;
+	struct profile profile;
+	struct ledger ledger;
+	u64 objects = 0;
+
+	(void)state;
+	profile__init(&profile, MODE_SAMPLED);
+	ledger__init(&ledger, &profile, 1, NULL);
+	for (u64 number = 1; number <= SAMPLES; number++) {
+		struct event event = { .kind = number % 2 ? EVENT_BIRTH : EVENT_BUFFER,
+				       .object = number * 1024,
+				       .size = 900,
+				       .clock = number * 100,
+				       .weight = 1 };
+
+		ledger__apply(&ledger, &event, &(struct origin){ .stack = 1, .type = 1 });
+	}
+
+	assert_int_equal(ledger__thin(&ledger, LEFT, random), 0);
+	table__for_each(&ledger.tenants, tenant)
+		objects += tenant->buffer ? 0 : tenant->weight;
+	assert_int_equal(objects, SAMPLES / 2);
+	ledger__close(&ledger);
+	profile__clear(&profile);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(thinning_keeps_every_cell_and_favours_nobody),
+		cmocka_unit_test(an_object_never_merges_with_a_buffer_of_its_line_and_type),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

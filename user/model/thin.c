@@ -9,7 +9,8 @@ struct candidate {
 	struct kind {
 		u32 stack;
 		u32 type;
-		u32 size_class; /* how long a block lives may depend on its size */
+		u16 size_class; /* how long a block lives may depend on its size */
+		u16 buffer;	/* a resized string's has the string's type, yet no death */
 	} kind;
 	u32 weight;
 	u64 address;
@@ -32,7 +33,8 @@ static size_t list_candidates(const struct ledger *ledger, struct candidate *can
 		if (tenant->dying || (u32)ledger->clock - tenant->clock <= TEMPORARY_BIRTHS)
 			continue;
 		candidates[count++] = (struct candidate){
-			{ tenant->stack, tenant->type, __builtin_clzll(tenant->size | 1) },
+			{ tenant->stack, tenant->type, __builtin_clzll(tenant->size | 1),
+			  tenant->buffer },
 			tenant->weight,
 			tenant->address,
 		};

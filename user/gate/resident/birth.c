@@ -77,6 +77,8 @@ static void weigh(struct birth *birth)
 		block = &lane->reported;
 	} else if (chosen && holds(&lane->allocated, birth->object)) {
 		block = &lane->allocated;
+	} else if (lane->blind && birth->object - lane->drawn <= MAX_HEADER) {
+		return; /* tracemalloc has displaced only the hooks that see small blocks */
 	}
 
 	if (block && block->resized && was_alive(birth->object))

@@ -137,14 +137,15 @@ int process__open_mapped(const struct process *process, const struct mapping *ma
 
 bool process__uses_musl(const struct process *process)
 {
-	struct mapping *mappings;
+	struct mapping *mappings = NULL;
 	int count = process__mappings(process, &mappings);
 	bool musl = false;
 
+	if (!mappings)
+		return false;
 	for (int i = 0; i < count; i++)
 		musl |= mappings[i].executable && strstr(mappings[i].path, "musl") &&
 			!strstr(mappings[i].path, "python");
-	if (count >= 0)
-		mappings__free(mappings, count);
+	mappings__free(mappings, count);
 	return musl;
 }

@@ -50,7 +50,7 @@ def exercise_pool(mode, spawn, master, submit, retire):
     """Counts the work of the workers that were there, and of one that replaces another."""
     first = wait_until(lambda: len(found := children_of(master.pid)) == WORKERS and found)
     submit(0)
-    snoop = mode.attach(spawn, master.pid)
+    snoop = mode.attach(spawn, master.pid, "-i", "1s")
     served = [submit(50) for _ in range(6)]
     retire(first)
     wait_until(lambda: children_of(master.pid) - first, "a new worker")

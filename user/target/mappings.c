@@ -56,7 +56,7 @@ int process__mappings(const struct process *process, struct mapping **out)
 	FILE *file;
 
 	if (fd < 0)
-		return errno > 0 && errno != ENOENT ? -errno : -ESRCH;
+		return errno == ENOENT ? -ESRCH : -errno;
 	file = fdopen(fd, "r");
 	if (!file) {
 		close(fd);

@@ -9,6 +9,7 @@
 #define CHECKS_PER_SECOND 8	   /* of all processes together: each reads hundreds of places */
 #define MOST_SURVIVORS 16384	   /* each makes a millionth of all births take the slow path */
 #define BIRTHS_WITH_DEATHS 5000000 /* in ids mode: a short program gets the fullest stories */
+#define TAPER_SAMPLES 2048	   /* of all processes together, for each halving of the rate */
 #define COLLECTOR_HANDLER_NS 700
 #define DEATH_PLACE_BUDGET 0.01 /* in ids mode, for the stacks of deaths */
 
@@ -21,18 +22,34 @@ void pacing__init(struct tracee *tracee)
 		    samples(tracee) ? session->config.overhead : DEATH_PLACE_BUDGET);
 	sampling->in_allowance =
 		session->sampling.allowance > 0 && tracee->arrival != ARRIVAL_RUNNING;
+	sampling->tapering = sampling->in_allowance && samples(tracee);
 	sampling->thin_above = MOST_SURVIVORS;
 	sampling->random[0] = (unsigned short)tracee->pid;
 	tracee->state->may_stall = sampling->in_allowance;
 }
 
+/*
+ * After the allowance the gate slows down by itself, in long steps. A plunge would leave a program
+ * of a few million births with a handful of samples for most of them.
+ */
 struct gate_pace pacing__pace(const struct tracee *tracee)
 {
+	const struct sampling *sampling = tracee->sampling;
+	const struct gate_pace *own = &sampling->reading.pace;
 	s32 allowance = (s32)tracee->session->sampling.allowance;
+	s32 step = sampling->tapering ? (s32)(TAPER_SAMPLES / tracee->session->running.count) : 0;
+	struct gate_pace pace = sampling->pacer.pace;
 
-	if (!tracee->sampling->in_allowance)
-		return tracee->sampling->pacer.pace;
-	return (struct gate_pace){ .interval = 1, .credit = allowance, .id_credit = allowance };
+	if (sampling->in_allowance) {
+		pace = (struct gate_pace){ .interval = 1,
+					   .credit = allowance,
+					   .id_credit = allowance };
+	} else if (sampling->tapering) {
+		pace.interval = own->interval;
+		pace.credit = own->credit < step ? own->credit : step;
+	}
+	pace.step = step;
+	return pace;
 }
 
 static struct progress read_progress(struct tracee *tracee)
@@ -100,6 +117,8 @@ static void set_pace(struct tracee *tracee)
 	if (sampling->in_allowance)
 		spend_allowance(tracee, &step);
 	pacer__step(&sampling->pacer, &step, now.reading.pace.id_mask);
+	if (!sampling->in_allowance && now.reading.pace.interval >= sampling->pacer.pace.interval)
+		sampling->tapering = false;
 	pace = pacing__pace(tracee);
 	/* Samples come first. An address that is watched for its id may stay so for good. */
 	if (now.reading.counters.watched >

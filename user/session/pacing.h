@@ -17,6 +17,7 @@ struct sampling {
 		BROKEN
 	} stage;
 	bool in_allowance;
+	bool tapering;		     /* from the allowance down to the pacer's rate */
 	struct gate_reading reading; /* the latest */
 	struct gate_reading metered;
 	struct progress {

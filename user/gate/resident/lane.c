@@ -91,7 +91,7 @@ void spend_credit(void)
 	gate.counters.samples++;
 	if (--gate.pace.credit > 0)
 		return;
-	gate.pace.credit = CREDIT_PER_STEP;
+	gate.pace.credit = gate.pace.step > CREDIT_PER_STEP ? gate.pace.step : CREDIT_PER_STEP;
 	gate.pace.interval = 2 * current_interval();
 }
 

@@ -90,6 +90,7 @@ struct gate_pace {
 	s32 credit;
 	u32 id_mask; /* id() is followed for addresses whose hash has none of these bits */
 	s32 id_credit;
+	s32 step; /* samples between two halvings of the rate, if more than the usual few */
 };
 
 struct gate_counters {

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <langinfo.h>
 #include <locale.h>
+#include <malloc.h>
 #include <signal.h>
 #include <string.h>
 #include <unistd.h>
@@ -10,6 +11,8 @@
 #include "cli/describe.h"
 #include "cli/parse.h"
 #include "util/log.h"
+
+#define LARGE_BLOCK (2 << 20)
 
 /* Names are UTF-8 whatever the locale, and sudo, cron and containers often leave it as "C". */
 static void use_utf8(void)
@@ -63,6 +66,8 @@ int main(int argc, char **argv)
 	fill_standard_streams();
 	/* If our parent had it ignored, a launched program's exit status would be thrown away. */
 	signal(SIGCHLD, SIG_DFL);
+	/* Left to adapt, malloc keeps the old copies of growing tables resident. */
+	mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK);
 	use_utf8();
 	if (options__parse(&options, &command, argc, argv))
 		status = STATUS_USAGE;

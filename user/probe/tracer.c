@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "cookie.h"
+#include "probe/pulse.h"
 #include "probe/x86_trap.h"
 #include "trace.skel.h"
 #include "util/bpf_load.h"
@@ -25,6 +26,7 @@ struct tracer {
 	struct ring_buffer *ring;
 	struct process_state *states;
 	struct shared_state *shared;
+	struct pulse *pulse;
 	record_fn on_record;
 	void *ctx;
 	u64 drain_until;
@@ -68,7 +70,8 @@ static int connect_maps(struct tracer *tracer)
 		return log_fail(-errno, "cannot set up the BPF maps: %m");
 	tracer->shared->pid_namespace_device = namespace.st_dev;
 	tracer->shared->pid_namespace_inode = namespace.st_ino;
-	return 0;
+	tracer->pulse = pulse__new(&tracer->shared->heartbeat);
+	return tracer->pulse ? 0 : log_fail(-errno, "cannot start a thread: %m");
 }
 
 int tracer__new(record_fn on_record, void *ctx, struct tracer **out)
@@ -101,6 +104,7 @@ void tracer__free(struct tracer *tracer)
 {
 	if (!tracer)
 		return;
+	pulse__free(tracer->pulse);
 	ring_buffer__free(tracer->ring);
 	if (tracer->states)
 		munmap(tracer->states, MAX_PROCESSES * sizeof(*tracer->states));
@@ -247,6 +251,11 @@ int tracer__drain(struct tracer *tracer)
 void tracer__heartbeat(struct tracer *tracer)
 {
 	__atomic_add_fetch(&tracer->shared->heartbeat, 1, __ATOMIC_RELAXED);
+}
+
+void tracer__set_busy(struct tracer *tracer, bool busy)
+{
+	pulse__set(tracer->pulse, busy);
 }
 
 void tracer__mark_app_code(struct tracer *tracer, u32 code)

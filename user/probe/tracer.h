@@ -34,6 +34,8 @@ int tracer__drain(struct tracer *tracer);
 
 /* Tells threads that wait for us in a probe that we are still at work. Safe from any thread. */
 void tracer__heartbeat(struct tracer *tracer);
+/* The same for as long as we are in calls that are slow, such as those that attach probes. */
+void tracer__set_busy(struct tracer *tracer, bool busy);
 
 /* Lets stack walks end at this code object. */
 void tracer__mark_app_code(struct tracer *tracer, u32 code);

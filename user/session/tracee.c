@@ -179,12 +179,14 @@ int tracee__start(struct session *session, struct process *process, enum arrival
 				   .process = process,
 				   .arrival = arrival,
 				   .app_took_ids = parent && parent->app_took_ids };
+	tracer__set_busy(session->tracer, true);
 	err = interpreter__find(process, &tracee->interpreter) ?: find_sites(tracee) ?: enlist(tracee);
 	if (!err) {
 		start_model(tracee);
 		seeds__plant(tracee);
 		err = start_probes(tracee);
 	}
+	tracer__set_busy(session->tracer, false);
 	if (err) {
 		release(tracee);
 		free_from(&tracee);

@@ -224,7 +224,9 @@ static void a_lost_look_keeps_the_known_holder(void **state)
 	struct world *world = *state;
 	struct recording recording;
 	const struct holder *kept;
+	struct profile total;
 
+	profile__init(&total, MODE_SAMPLED);
 	for (size_t i = 0; i < ARRAY_SIZE(paths); i++) {
 		struct profile interval;
 		struct holder *holder;
@@ -233,8 +235,13 @@ static void a_lost_look_keeps_the_known_holder(void **state)
 		holder = table__get(&interval.holders, &(struct cell_key){ 1, 1, 1 });
 		holder->path = catalog__add_name(world->catalog, paths[i]);
 		assert_int_equal(writer__append(world->writer, world->catalog, &interval), 0);
+		profile__keep_named_holders(&interval, &total, world->catalog);
+		assert_int_equal(profile__add(&total, &interval), 0);
 		profile__clear(&interval);
 	}
+	kept = total.holders.items;
+	assert_string_equal(catalog__name(world->catalog, kept->path), "log -> A");
+	profile__clear(&total);
 	assert_int_equal(recording__read(&recording, world->path, &whole), 0);
 	kept = recording.span.holders.items;
 	assert_string_equal(catalog__name(recording.catalog, kept->path), "log -> A");

@@ -139,6 +139,24 @@ static int add_holders(struct profile *total, const struct profile *next)
 	return 0;
 }
 
+bool holder__is_named(const struct holder *holder, const struct catalog *catalog)
+{
+	return holder->path && *catalog__name(catalog, holder->path) != '<';
+}
+
+void profile__keep_named_holders(struct profile *next, const struct profile *total,
+				 const struct catalog *catalog)
+{
+	struct holder *holder;
+
+	table__for_each(&next->holders, holder) {
+		const struct holder *known = table__find(&total->holders, &holder->key);
+
+		if (known && holder__is_named(known, catalog) && !holder__is_named(holder, catalog))
+			*holder = *known;
+	}
+}
+
 int profile__add(struct profile *total, const struct profile *next)
 {
 	if (total->start == 0)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "event.h"
+#include "model/catalog.h"
 #include "util/table.h"
 
 #define LIFETIME_BUCKETS 32 /* bucket n: under LIFETIME_UNIT_NS << n; the last has no limit */
@@ -129,6 +130,12 @@ u64 profile__lost(const struct profile *profile);
 bool profile__exact(const struct profile *profile);
 
 const char *loss_name(enum loss loss);
+
+/* False for "<held from C>" and its like, and for no path at all. */
+bool holder__is_named(const struct holder *holder, const struct catalog *catalog);
+/* A look that lost its way in a changing heap does not undo a better one that @total has. */
+void profile__keep_named_holders(struct profile *next, const struct profile *total,
+				 const struct catalog *catalog);
 
 void counts__add(struct counts *sum, const struct counts *more);
 /* 0 if nothing has died. */

@@ -131,9 +131,9 @@ static void store_holders(struct db *db, const struct catalog *catalog, const st
 
 	table__for_each(holders, holder)
 		DB_RUN(db,
-		       *catalog__name(catalog, holder->path) == '<'
-			       ? "INSERT OR IGNORE INTO holders VALUES (?,?,?,?,?)"
-			       : "REPLACE INTO holders VALUES (?,?,?,?,?)",
+		       holder__is_named(holder, catalog)
+			       ? "REPLACE INTO holders VALUES (?,?,?,?,?)"
+			       : "INSERT OR IGNORE INTO holders VALUES (?,?,?,?,?)",
 		       holder->key.stack, holder->key.type, holder->path, holder->key.pid,
 		       holder->example);
 }

@@ -107,6 +107,7 @@ void interval__close(struct session *session)
 	    session->last_end_ns > session->interval_start_ns)
 		interval->seconds -= (double)(now - session->last_end_ns) / NS_PER_SECOND;
 	session->interval_start_ns = now;
+	profile__keep_named_holders(interval, &session->total, session->catalog);
 	if (!session->config.no_total && profile__add(&session->total, interval))
 		session__fail(session, log_fail(-ENOMEM, "out of memory"));
 	if (session->hooks.interval && !session->err)

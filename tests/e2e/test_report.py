@@ -118,6 +118,24 @@ def test_a_leak_with_one_sample_a_line_is_found_and_a_cache_is_not_blamed(tmp_pa
     assert {leak["held_by"] for leak in growing} == {"audit.LOG -> dict"} and len(growing) > 25
 
 
+def test_a_rare_line_of_a_leak_has_not_levelled_off_and_the_rates_add_up(tmp_path):
+    recording = Recording("sampled")
+    busy, rare, late, loose = (recording.stack((*MAIN[:2], line)) for line in range(4))
+    for second in range(40):
+        recording.add(second, busy, "dict", 5000, died=0, samples=1)
+        recording.add(second, loose, "dict", 10000, died=0, samples=2)
+    recording.add(0, rare, "dict", 5000, died=0, samples=1)
+    recording.add(30, late, "dict", 5000, died=0, samples=1)
+    for stack in (busy, rare, late):
+        path = recording.name("audit.LOG -> dict")
+        recording.rows["holders"].append((stack, recording.name("dict"), path, 7, 64))
+    path = recording.write(tmp_path / "a.db")
+    assert not select(report(path, "--leaks")["leaks"], trend="levelled")
+    # Over the last 20 seconds, audit.LOG gains 21 samples of 500,000 bytes and the other line 40.
+    verdict = "by 87.3 MiB a minute. The holders below account for 30.0 MiB a minute."
+    assert verdict in " ".join(objsnoop("report", path, "--leaks").stdout.split())
+
+
 def test_a_leak_that_stops_with_the_traffic_is_not_cleared(tmp_path):
     recording = Recording()
     for second in range(20):

@@ -9,6 +9,7 @@
 #define SHUTDOWN_MOMENTS 3
 #define CHANCE 0.01
 #define CHANCE_UNDER_A_LEAK 0.001
+#define FEWEST_SAMPLES_UNDER_A_LEAK 10
 #define IDLE_SHARE 0.05
 
 struct track {
@@ -185,14 +186,13 @@ static void add_leak(struct leak *sum, const struct leak *leak)
 		sum->levels[i] += leak->levels[i];
 }
 
-/* False for "<held from C>" and its like, which are not one holder. */
 static bool name_root(struct root *root, const struct catalog *catalog, const struct leak *leak)
 {
 	const char *path = catalog__name(catalog, leak->holder.path);
 	size_t length = (strstr(path, " -> ") ?: strchr(path, '\0')) - path;
 
 	memset(root->name, 0, sizeof(root->name));
-	if (!length || length >= sizeof(root->name) || *path == '<')
+	if (length >= sizeof(root->name) || !holder__is_named(&leak->holder, catalog))
 		return false;
 	memcpy(root->name, path, length);
 	return true;
@@ -221,24 +221,33 @@ static int pool(struct leaks *leaks, struct finder *finder)
 	return 0;
 }
 
-/* With so few samples, a line's rate is its share of its root's. */
-static void follow_root(struct leak *leak, const struct leaks *leaks, const struct catalog *catalog)
+static const struct leak *growing_root(const struct leak *leak, const struct leaks *leaks,
+				       const struct catalog *catalog)
 {
 	const struct root *root;
 	struct root key;
 
-	if ((leak->trend != TREND_UNCLEAR && !may_be_chance(leak, leaks, CHANCE_UNDER_A_LEAK)) ||
-	    !name_root(&key, catalog, leak))
+	root = name_root(&key, catalog, leak) ? table__find(&leaks->roots, key.name) : NULL;
+	return root && root->sum.trend == TREND_GROWING ? &root->sum : NULL;
+}
+
+/* With so few samples, a line's rate is its share of its root's. */
+static void follow_root(struct leak *leak, const struct leak *root, const struct leaks *leaks)
+{
+	if (root->alive <= 0)
 		return;
-	root = table__find(&leaks->roots, key.name);
-	if (root->sum.trend != TREND_GROWING || root->sum.alive <= 0)
+	if (leak->trend != TREND_UNCLEAR && !may_be_chance(leak, leaks, CHANCE_UNDER_A_LEAK)) {
+		/* Sampling is densest at the start, so a rare line of a leak may show only then. */
+		if (leak->trend == TREND_LEVELLED && leak->samples < FEWEST_SAMPLES_UNDER_A_LEAK)
+			leak->trend = TREND_UNCLEAR;
 		return;
+	}
 	leak->trend = TREND_GROWING;
 	leak->objects_per_minute =
-		root->sum.objects_per_minute * (double)leak->alive / (double)root->sum.alive;
-	if (root->sum.alive_bytes > 0)
-		leak->bytes_per_minute = root->sum.bytes_per_minute * (double)leak->alive_bytes /
-					 (double)root->sum.alive_bytes;
+		root->objects_per_minute * (double)leak->alive / (double)root->alive;
+	if (root->alive_bytes > 0)
+		leak->bytes_per_minute = root->bytes_per_minute * (double)leak->alive_bytes /
+					 (double)root->alive_bytes;
 }
 
 static int compare_sizes(double a, double b)
@@ -268,14 +277,22 @@ static int compare_roots(const void *left, const void *right)
 /* The list takes over the memory of the tracks, each of which begins with its leak. */
 static void collect(struct leaks *leaks, struct finder *finder)
 {
+	const struct root *root;
 	struct track *track;
 
+	table__for_each(&leaks->roots, root)
+		if (root->sum.trend == TREND_GROWING)
+			add_leak(&leaks->held_growth, &root->sum);
+	leaks->growth = leaks->held_growth;
 	leaks->list = finder->tracks.items;
 	table__for_each(&finder->tracks, track) {
 		struct leak leak = track->leak;
+		const struct leak *held = growing_root(&leak, leaks, finder->catalog);
 
-		if (finder->weight > 0)
-			follow_root(&leak, leaks, finder->catalog);
+		if (held && finder->weight > 0)
+			follow_root(&leak, held, leaks);
+		if (!held && leak.trend == TREND_GROWING)
+			add_leak(&leaks->growth, &leak);
 		if (leak.trend != TREND_NONE)
 			leaks->list[leaks->count++] = leak;
 	}

@@ -32,6 +32,8 @@ struct leaks {
 	size_t count;
 	struct table roots; /* of struct root, only to go through: the fastest growing first */
 	struct leak total;
+	struct leak held_growth; /* the roots that grow, added up */
+	struct leak growth;	 /* those, and the lines that grow outside them */
 	int steps;
 	double times[LEAK_STEPS + 1]; /* of the levels, in seconds */
 	bool went_idle;		      /* so a leak would have levelled off too */

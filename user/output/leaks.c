@@ -2,6 +2,7 @@
 #include "output/leaks.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "output/columns.h"
 #include "output/json.h"
@@ -140,9 +141,21 @@ static struct phrase rate_text(const struct view *view, const struct leak *leak)
 	return phrase_of("%s objects a minute", format_count(leak->objects_per_minute).text);
 }
 
+static struct phrase growth_verdict(const struct view *view, const struct leaks *leaks,
+				    size_t places)
+{
+	struct phrase all = rate_text(view, &leaks->growth);
+	struct phrase held = rate_text(view, &leaks->held_growth);
+	struct phrase verdict = phrase_of("Survivors keep growing in %s, by %s.",
+					  format_amount(places, "place").text, all.text);
+
+	if (leaks->held_growth.alive > 0 && strcmp(all.text, held.text) != 0)
+		phrase__add(&verdict, " The holders below account for %s.", held.text);
+	return verdict;
+}
+
 struct phrase leaks_verdict(const struct view *view, const struct leaks *leaks)
 {
-	struct leak sum = { 0 };
 	struct phrase verdict;
 	size_t count = 0;
 
@@ -150,13 +163,13 @@ struct phrase leaks_verdict(const struct view *view, const struct leaks *leaks)
 		return phrase_of(
 			"Too short to tell a leak from a cache: that takes %d intervals or more. Record for longer, or with a shorter -i.",
 			FEWEST_LEAK_STEPS);
-	for (; count < leaks->count && leaks->list[count].trend == TREND_GROWING; count++) {
-		sum.bytes_per_minute += leaks->list[count].bytes_per_minute;
-		sum.objects_per_minute += leaks->list[count].objects_per_minute;
-	}
+	while (count < leaks->count && leaks->list[count].trend == TREND_GROWING)
+		count++;
 	if (count)
-		verdict = phrase_of("Survivors keep growing in %s, by %s.",
-				    format_amount(count, "place").text, rate_text(view, &sum).text);
+		verdict = growth_verdict(view, leaks, count);
+	else if (leaks->held_growth.alive > 0)
+		verdict = phrase_of("Survivors keep growing by %s, but no one line stands out.",
+				    rate_text(view, &leaks->held_growth).text);
 	else if (leaks->total.trend == TREND_GROWING)
 		verdict = phrase_of(
 			"Survivors keep growing by %s, but no one line stands out. Record for longer.",

@@ -6,7 +6,7 @@ import shutil
 import signal
 
 import pytest
-from harness import OBJSNOOP, changed_code_bytes, run, select, wait_until
+from harness import OBJSNOOP, changed_code_bytes, objsnoop, run, select, wait_until
 from modes import (
     EXACT,
     IDS,
@@ -114,6 +114,19 @@ def test_a_process_that_execs_itself_is_counted_once(one_python, mode, spawn, ta
     ask(shop, "work 100")
     shop.finish()
     mode.check(snoop.finish().summary, 125)
+
+
+def test_an_exec_leaves_nothing_alive(one_python, script):
+    program = script("""
+        import os, sys
+        Order = type("Order", (), {})
+        kept = [Order() for _ in range(int(sys.argv[1]))]
+        if len(kept) == 300:
+            os.execl(sys.executable, "python", __file__, "20")
+    """)
+    summary = objsnoop("top", "--exact", "--json", "--", one_python, program, 300).summary
+    (orders,) = select(summary["types"], type="Order")
+    assert (orders["born"], orders["alive"]) == (320, 20)
 
 
 @both_modes

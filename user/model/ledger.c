@@ -313,6 +313,19 @@ void ledger__merge(struct ledger *ledger, struct tenant *kept, struct tenant *dr
 	drop(ledger, dropped);
 }
 
+void ledger__end_all(struct ledger *ledger, u64 now)
+{
+	struct tenant *tenant;
+
+	table__for_each(&ledger->tenants, tenant) {
+		if (tenant->dying)
+			continue;
+		tenant->dying = true;
+		tenant->temporary = tenant->by_gc = false;
+		tenant->lifetime_bucket = lifetime_bucket(tenant->born_ns, now);
+	}
+}
+
 void ledger__close(struct ledger *ledger)
 {
 	const struct tenant *tenant;

@@ -55,6 +55,9 @@ struct origin {
 void ledger__init(struct ledger *ledger, struct profile *profile, u32 pid,
 		  const struct ledger_hooks *hooks);
 
+/* The process has replaced its program, and with that all of its memory. */
+void ledger__end_all(struct ledger *ledger, u64 now);
+
 /* Counts the deaths that were still open to doubt, and forgets the survivors. */
 void ledger__close(struct ledger *ledger);
 

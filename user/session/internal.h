@@ -51,6 +51,7 @@ struct tracee {
 	struct meter reported;
 	u32 sweep_cursor;
 	bool shutting_down; /* it waits for its last reading */
+	bool replaced;	    /* by an exec */
 	bool read_last;
 	bool runs_jit;
 	bool app_took_ids; /* here, or before the fork that made this process */

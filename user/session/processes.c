@@ -114,8 +114,10 @@ static void on_ended(void *ctx, pid_t pid)
 {
 	struct tracee *tracee = tracee__find(ctx, pid);
 
-	if (tracee)
-		tracee__end(tracee);
+	if (!tracee)
+		return;
+	tracee->replaced = !tracee->shutting_down && !process__exited(tracee->process);
+	tracee__end(tracee);
 }
 
 /* The helpers of multiprocessing, which run with -c, always outlast their program by a moment. */

@@ -148,7 +148,7 @@ void sweep__last(struct tracee *tracee)
 	interval__meter(tracee);
 	tracee->sweep_cursor = 0;
 	if (!sweep(tracee, ~0ULL) && tracee->ledger.tenants.count &&
-	    !tracee->state->sees_all_deaths)
+	    !tracee->state->sees_all_deaths && !tracee->replaced)
 		tracee->session->unknown |= UNKNOWN_LAST_ALIVE;
 	holders__prepare_last(tracee);
 	if (!tracee->shutting_down)

@@ -225,6 +225,8 @@ void tracee__end(struct tracee *tracee)
 	__atomic_store_n(&tracee->state->active, false, __ATOMIC_RELEASE);
 	session->last_end_ns = now_ns();
 	events__drain(session);
+	if (tracee->replaced)
+		ledger__end_all(&tracee->ledger, session->last_end_ns);
 	ledger__close(&tracee->ledger);
 	interval__meter(tracee);
 	release(tracee);

@@ -203,6 +203,22 @@ static void a_long_ended_service_makes_room(void **state)
 	fleet__clear(&fleet);
 }
 
+static void a_process_without_labels_makes_no_service(void **state)
+{
+	static struct fleet fleet;
+	struct profile interval;
+
+	(void)state;
+	fleet__init(&fleet);
+	profile__init(&interval, MODE_SAMPLED);
+	((struct process_info *)table__get(&interval.processes, &(u32){ 7 }))->losses[LOSS_GAP] = 3;
+	assert_int_equal(fleet__add(&fleet, &interval), 0);
+	assert_int_equal(fleet.groups[0].usage.losses[LOSS_GAP], 3);
+	assert_int_equal(fleet.groups[1].series_count, 0);
+	profile__clear(&interval);
+	fleet__clear(&fleet);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -213,6 +229,7 @@ int main(void)
 		cmocka_unit_test(only_a_named_address_leaves_loopback),
 		cmocka_unit_test(totals_hold_as_workers_come_and_go),
 		cmocka_unit_test(a_long_ended_service_makes_room),
+		cmocka_unit_test(a_process_without_labels_makes_no_service),
 	};
 
 	return cmocka_run_group_tests_name("serve", tests, NULL, NULL);

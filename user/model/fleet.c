@@ -44,6 +44,8 @@ static u32 find_group(struct fleet *fleet, const struct process_info *process)
 	double oldest = fleet->seconds - FORGET_SECONDS;
 	u32 vacant = 0;
 
+	if (!process->service && !process->container)
+		return 0;
 	for (u32 i = 1; i < MAX_GROUPS; i++) {
 		const struct group *group = &fleet->groups[i];
 

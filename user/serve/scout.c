@@ -94,10 +94,11 @@ void scout__label(struct scout *scout, struct process_info *process)
 {
 	struct known *known = table__find(&scout->known, &process->pid);
 
-	process->service = known && known->service ? known->service : process->name;
+	process->service = known ? known->service : 0;
 	process->container = known ? known->container : 0;
+	/* One that is shutting down has stopped running, and still has figures to come. */
 	if (known)
-		known->unreported = process->running;
+		known->unreported = session__interpreter(scout->session, (pid_t)process->pid);
 }
 
 static bool is_python(struct scout *scout, pid_t pid)

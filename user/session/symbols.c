@@ -9,16 +9,20 @@
 
 #include "python/linetable.h"
 #include "util/escape.h"
+#include "util/log.h"
 
 #define MAX_TEXT 8192
 #define MAX_CACHED_STACKS 65536
 
 /* A program that makes classes or code without end must not make us grow without end. */
-#define MAX_TYPE_NAMES 20000
+#define MAX_TYPE_NAMES 20000 /* of one process */
 #define MAX_CATALOG_FRAMES 100000
+#define MAX_CODE_NAMES 120000
+#define MAX_CATALOG_NAMES (MAX_CODE_NAMES + MAX_TYPE_NAMES)
 #define MAX_CATALOG_STACKS 2000000
 #define OTHER_TYPES "<other types>"
 #define OTHER_CODE "<other code>"
+#define UNKNOWN_CODE "<unknown code>"
 
 struct name {
 	u32 id;
@@ -65,6 +69,15 @@ void symbols__init(struct symbols *symbols, struct catalog *catalog,
 		.files = TABLE_OF(struct file_entry, file),
 		.stacks = TABLE_OF(struct cached_stack, hash),
 	};
+}
+
+/* A name for all that no longer fits. The user is told at its first use. */
+static u32 stand_in(struct catalog *catalog, const char *name)
+{
+	if (!catalog__find_name(catalog, name))
+		log_note("too many names to keep, so new ones count as %s until objsnoop restarts",
+			 name);
+	return catalog__add_name(catalog, name);
 }
 
 static void free_name(struct name *name)
@@ -117,11 +130,11 @@ int symbols__add_type(struct symbols *symbols, const struct type_event *event)
 	if (!name)
 		return -ENOMEM;
 	memcpy(text, event->name, MAX_TYPE_NAME);
-	if (symbols->type_names < MAX_TYPE_NAMES)
+	if (symbols->type_names < MAX_TYPE_NAMES && names_before < MAX_CATALOG_NAMES)
 		name->type_name = catalog__add_name(symbols->catalog, text);
 	else
 		name->type_name = catalog__find_name(symbols->catalog, text)
-					  ?: catalog__add_name(symbols->catalog, OTHER_TYPES);
+					  ?: stand_in(symbols->catalog, OTHER_TYPES);
 	symbols->type_names += catalog__name_count(symbols->catalog) - names_before;
 	return 0;
 }
@@ -141,7 +154,7 @@ static bool is_app_file(struct symbols *symbols, u32 file)
 static bool catalog_is_full(const struct catalog *catalog)
 {
 	return catalog__frame_count(catalog) >= MAX_CATALOG_FRAMES ||
-	       catalog__name_count(catalog) >= MAX_CATALOG_FRAMES + MAX_TYPE_NAMES;
+	       catalog__name_count(catalog) >= MAX_CODE_NAMES;
 }
 
 static void finish_text(struct symbols *symbols, struct name *code)
@@ -153,7 +166,7 @@ static void finish_text(struct symbols *symbols, struct name *code)
 	utf8_from_code_points(text, sizeof(text), code->bytes, code->size / char_size, char_size);
 	if (catalog_is_full(symbols->catalog))
 		name = catalog__find_name(symbols->catalog, text)
-			       ?: catalog__add_name(symbols->catalog, OTHER_CODE);
+			       ?: stand_in(symbols->catalog, OTHER_CODE);
 	else
 		name = catalog__add_name(symbols->catalog, text);
 	if (code->part == CODE_FILE) {
@@ -218,15 +231,26 @@ static u32 frame_of(struct symbols *symbols, const struct raw_frame *raw)
 
 	if (!code) {
 		symbols->unknown_frames++;
-		return made_up_frame(symbols->catalog, OTHER_CODE);
+		return made_up_frame(symbols->catalog, UNKNOWN_CODE);
 	}
 	frame = (struct frame){ code->file, code->function,
 				line_table__line(&code->lines, raw->offset), code->lines.first_line,
 				code->app };
 	if (catalog__frame_count(symbols->catalog) < MAX_CATALOG_FRAMES)
 		return catalog__add_frame(symbols->catalog, &frame);
-	return catalog__find_frame(symbols->catalog, &frame)
-		       ?: made_up_frame(symbols->catalog, OTHER_CODE);
+	if (!catalog__find_frame(symbols->catalog, &frame))
+		frame = (struct frame){ .function = stand_in(symbols->catalog, OTHER_CODE) };
+	return catalog__add_frame(symbols->catalog, &frame);
+}
+
+/* Keeps what rows show: the innermost frame and the outermost two. Returns the new depth. */
+static u32 shorten(u32 *frames, u32 depth)
+{
+	if (depth <= 3)
+		return depth;
+	frames[1] = frames[depth - 2];
+	frames[2] = frames[depth - 1];
+	return 3;
 }
 
 /* BPF walks further than it need until it has been told what is app code. */
@@ -234,15 +258,18 @@ static u32 build_stack(struct symbols *symbols, const struct event *event, u32 a
 {
 	struct catalog *catalog = symbols->catalog;
 	u32 frames[MAX_FRAMES], wanted = MAX_FRAMES + 1, depth = 0, stack = 0;
+	bool full = catalog__stack_count(catalog) >= MAX_CATALOG_STACKS;
 
-	if (catalog__stack_count(catalog) >= MAX_CATALOG_STACKS)
+	if (full)
 		app_callers = 0;
 	while (depth < event->depth && depth < wanted && depth < MAX_FRAMES) {
 		frames[depth] = frame_of(symbols, &event__frames(event)[depth]);
 		if (catalog__frame(catalog, frames[depth++]).app && wanted > MAX_FRAMES)
 			wanted = depth + app_callers;
 	}
-	if (event->flags & FLAG_STACK_CUT && wanted > MAX_FRAMES)
+	if (full)
+		depth = shorten(frames, depth);
+	if (full || (event->flags & FLAG_STACK_CUT && wanted > MAX_FRAMES))
 		stack = catalog__add_stack(catalog, 0, made_up_frame(catalog, CUT_STACK));
 	while (depth--)
 		stack = catalog__add_stack(catalog, stack, frames[depth]);

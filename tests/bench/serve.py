@@ -7,7 +7,7 @@ import time
 import uuid
 from pathlib import Path
 
-from harness import OBJSNOOP, Process
+from harness import OBJSNOOP, Process, select
 from interpreters import find_python
 from serving import Server, fetch
 
@@ -73,7 +73,9 @@ def measure(title, python, seconds, life):
             print(
                 f"  {server.value('processes'):.0f} processes, {descriptors} descriptors,", end=" "
             )
-            print(f"lost {server.value('lost_total'):.0f},", end=" ")
+            losses = select(server.samples(), name="lost_total")
+            lost = [f"{loss['value']:.0f} {loss['cause']}" for loss in losses if loss["value"]]
+            print(f"lost {' and '.join(lost) or 0},", end=" ")
             print(f"refused {server.value('refused_processes_total'):.0f}", end=", ")
             start = time.monotonic()
             process.interrupt()

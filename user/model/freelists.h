@@ -14,5 +14,5 @@ struct freelist {
 /* All those of CPython 3.@minor. From 3.14, that of int serves only ints of one digit. */
 const struct freelist *freelists_of(int minor, size_t *count);
 
-/* NULL if the type has none in that version. */
-const struct freelist *freelist_of(int minor, const char *type);
+/* NULL if the type has none in @version, which is like "3.12.1". */
+const struct freelist *freelist_of(const char *version, const char *type);

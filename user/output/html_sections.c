@@ -126,10 +126,7 @@ static int compare_misses(const void *a, const void *b)
 static struct phrase capacity_text(const struct view *view, u32 type)
 {
 	const char *version = catalog__name(view->catalog, profile__usage(view->span).version);
-	const struct freelist *list = strncmp(version, "3.", 2)
-					      ? NULL
-					      : freelist_of((int)strtol(version + 2, NULL, 10),
-							    catalog__name(view->catalog, type));
+	const struct freelist *list = freelist_of(version, catalog__name(view->catalog, type));
 
 	if (!list)
 		return (struct phrase){ "" };

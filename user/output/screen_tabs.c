@@ -18,8 +18,7 @@ const char *tab_name(enum tab tab)
 static struct phrase capacity_of(const struct view *view, u32 type)
 {
 	const char *version = catalog__name(view->catalog, profile__usage(view->total).version);
-	int minor = strncmp(version, "3.", 2) ? 0 : (int)strtol(version + 2, NULL, 10);
-	const struct freelist *list = freelist_of(minor, catalog__name(view->catalog, type));
+	const struct freelist *list = freelist_of(version, catalog__name(view->catalog, type));
 
 	if (!list)
 		return (struct phrase){ "" };

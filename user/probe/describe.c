@@ -26,7 +26,7 @@ static void add_traits(struct process_state *state, const char *type, u32 traits
 	}
 }
 
-static void describe_types(struct process_state *state)
+static void describe_types(struct process_state *state, const char *version)
 {
 	size_t count;
 	const struct freelist *freelists = freelists_of(state->layout.minor, &count);
@@ -39,7 +39,7 @@ static void describe_types(struct process_state *state)
 	add_traits(state, "code", TYPE_NAMES_OTHERS);
 	for (size_t i = 0; i < count; i++)
 		add_traits(state, freelists[i].type, TYPE_FREELIST);
-	state->longest_free_tuple = freelist_of(state->layout.minor, "tuple")->longest;
+	state->longest_free_tuple = freelist_of(version, "tuple")->longest;
 }
 
 static enum opcode_role role_of(const char *opcode)
@@ -116,7 +116,7 @@ int describe_interpreter(struct process_state *state, const struct interpreter *
 	for (int i = 0; i < 256; i++)
 		state->opcodes[i] = (struct opcode){ role_of(interpreter->opcodes->names[i]),
 						     interpreter->opcodes->caches[i] };
-	describe_types(state);
+	describe_types(state, interpreter->version);
 	describe_extents(state);
 	if (state->frame_bytes > MAX_FRAME_BYTES || state->code_bytes > MAX_CODE_BYTES)
 		return log_fail(-ENOTSUP, "this build of CPython %s has frames of an unknown shape",

@@ -254,6 +254,38 @@ def test_every_kind_of_holder(python, script, target):
     }
 
 
+def test_what_an_extension_keeps_out_of_line_names_it(python, script, target):
+    app = script("""
+        import keeper, sys
+        from xml.etree.ElementTree import Element
+
+        class HeldFew(Element): pass
+        class HeldMany(Element): pass
+        class HeldFromC: pass
+
+        def parent_of(kind, count):
+            parent = Element("parent")
+            parent.extend([kind("child") for _ in range(count)])
+            return parent
+
+        SMALL = [parent_of(HeldFew, 2) for _ in range(30)]
+        LARGE = parent_of(HeldMany, 50000)
+        keeper.leak(HeldFromC())
+        print("ready")
+        sys.stdin.readline()
+    """)
+    process = target(python, app, env={"PYTHONPATH": python.extension("keeper.c")})
+    rows = heap(process, "--type", "Held*")["types"]
+    element = "xml.etree.ElementTree.Element"
+    assert {row["type"]: paths(row) for row in rows} == {
+        "HeldFew": {
+            f"<held from C, perhaps by __main__.SMALL -> list[30] -> {element}> -> HeldFew": 60
+        },
+        "HeldMany": {f"<held from C, perhaps by __main__.LARGE -> {element}> -> HeldMany": 50000},
+        "HeldFromC": {"<held from C> -> HeldFromC": 1},
+    }
+
+
 def test_like_paths_are_folded_and_long_ones_shortened(some_python, script, target):
     script("class Order: pass\nAUDIT = []\nBY_DAY = {}", "orders.py")
     app = script("""

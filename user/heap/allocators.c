@@ -5,6 +5,7 @@
 #define ALIGNMENT 16ULL
 #define SIZE_CLASSES 32
 #define MAX_POOL 16384
+#define MAX_POOL_HEADER 8 /* words */
 #define MAX_PREFIX 32
 #define DEBUG_PADDING 0xfdfdfdfdfdfdfd6fULL /* the second word of a block under -X dev */
 #define DEBUG_OVERHEAD 32		    /* the most that this adds to its size */
@@ -156,6 +157,41 @@ static bool fills_malloc_chunk(struct reader *reader, const struct object *objec
 		return false;
 	return word & CHUNK_FOLLOWS_USED ||
 	       (reader__word(reader, block - previous - WORD) & ~CHUNK_FLAGS) == previous;
+}
+
+bool may_be_block(u64 address)
+{
+	return address >= SMALL_REFCOUNT && address < USER_SPACE_END && address % ALIGNMENT == 0;
+}
+
+static u64 malloc_block_size(struct reader *reader, u64 block)
+{
+	u64 word = reader__word(reader, block - WORD), chunk = word & ~CHUNK_FLAGS;
+
+	if (chunk % ALIGNMENT || chunk < 2 * ALIGNMENT || chunk > MAX_LENGTH)
+		return 0;
+	if (word & CHUNK_MAPPED)
+		return block % MEMORY_PAGE == ALIGNMENT && chunk % MEMORY_PAGE == 0
+			       ? chunk - ALIGNMENT
+			       : 0;
+	return reader__word(reader, block + chunk - WORD) & CHUNK_FOLLOWS_USED ? chunk - WORD : 0;
+}
+
+u64 scan__block_size(struct reader *reader, u64 address)
+{
+	const struct py_shapes *shapes = &reader->shapes;
+	u64 size = reader->layout.minor < 10 ? MEMORY_PAGE : MAX_POOL, words[MAX_POOL_HEADER];
+	struct pool pool = { .address = address - address % size, .words = words };
+	const struct mapping *mapping = reader__mapping(reader, address);
+	u64 offset = address - pool.address - shapes->pool_header;
+
+	if (!mapping || !mapping_is_heap(mapping))
+		return 0;
+	if (shapes->pool_header == ABSENT ||
+	    memory__read(&reader->memory, pool.address, words, sizeof(words)) ||
+	    !read_pool(shapes, size, &pool))
+		return malloc_block_size(reader, address);
+	return offset < pool.used_end && offset % pool.block_size == 0 ? pool.block_size : 0;
 }
 
 static const struct py_type *malloc_object(struct reader *reader, u64 address, const u64 *words)

@@ -19,6 +19,7 @@ struct writer {
 	struct path *path;
 	size_t length;
 	bool muted;
+	bool of_suspect;
 	bool in_namespace; /* the next name belongs to what the text ends with */
 };
 
@@ -27,6 +28,15 @@ struct link_search {
 	struct reference found;
 	bool any;
 };
+
+static int put_chain(struct writer *writer, u32 index);
+static int put_object(struct writer *writer, u32 index);
+
+static struct writer writer_of(const struct routes *routes, struct path *path)
+{
+	*path = (struct path){ .last = REFERENCE_LOCAL };
+	return (struct writer){ .routes = routes, .reader = routes->graph->reader, .path = path };
+}
 
 static PRINTF_LIKE(2) void put(struct writer *writer, const char *format, ...)
 {
@@ -124,6 +134,25 @@ static int put_namespace(struct writer *writer, const struct root *root, u64 dic
 	return 0;
 }
 
+// NOLINTBEGIN(misc-no-recursion): a suspect's own suspect is left out
+static bool put_suspect(struct writer *writer, u64 address)
+{
+	const struct graph *graph = writer->routes->graph;
+	u32 suspect = graph__find(graph, address);
+	struct object object;
+	struct writer own;
+	struct path path;
+
+	if (!address || writer->of_suspect || !graph__reread(graph, suspect, &object))
+		return false;
+	own = writer_of(writer->routes, &path);
+	own.of_suspect = true;
+	if (put_chain(&own, suspect) || put_object(&own, suspect) || path.root >= ROOT_C)
+		snprintf(path.text, sizeof(path.text), "%s", object.type->name);
+	put(writer, "<held from C, perhaps by %s>", path.text);
+	return true;
+}
+
 static int put_root(struct writer *writer, u32 top)
 {
 	static const char *const names[] = {
@@ -139,6 +168,8 @@ static int put_root(struct writer *writer, u32 top)
 		return put_namespace(writer, root, node->address);
 	if (root->kind == ROOT_FRAME)
 		return put_frame(writer, root->reference);
+	if (put_suspect(writer, root->owner))
+		return 0;
 	if (root->kind == ROOT_C && writer->routes->graph->torn)
 		put(writer, "<held from C, or by something that changed>");
 	else
@@ -247,12 +278,7 @@ static int put_chain(struct writer *writer, u32 index)
 	free(chain);
 	return err;
 }
-
-static struct writer writer_of(const struct routes *routes, struct path *path)
-{
-	*path = (struct path){ .last = REFERENCE_LOCAL };
-	return (struct writer){ .routes = routes, .reader = routes->graph->reader, .path = path };
-}
+// NOLINTEND(misc-no-recursion)
 
 int path__of_node(const struct routes *routes, u32 node, struct path *path)
 {

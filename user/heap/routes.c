@@ -4,10 +4,12 @@
 
 #include <stdlib.h>
 
+#include "heap/suspects.h"
 #include "python/dict.h"
 #include "python/frame.h"
 
 #define MAX_ROUTES (1U << 20)
+#define SUSPECT_LABELS (1U << 30) /* above those of namespaces, and below those of names */
 #define FOLD_DEPTH 8 /* from here on, a step that repeats an earlier one is folded into it */
 #define FOLD_REACH 16
 #define AHEAD 8 /* steps by which a prefetch comes before its use */
@@ -24,7 +26,8 @@ struct search {
 	u32 head;
 	u32 tail;
 	bool guesses;
-	u32 recent; /* the route last used */
+	u32 recent;  /* the route last used */
+	u64 suspect; /* of the last root */
 	struct root main_module;
 };
 
@@ -294,6 +297,30 @@ static int follow_guesses(struct search *search)
 	return search->tail < search->graph->nodes.count ? drain(search) : 0;
 }
 
+/* Suspects that share a route share a root, so that their objects fold into one path. */
+static int reach_from_suspect(void *ctx, u32 suspect, u32 index)
+{
+	struct search *search = ctx;
+	struct routes *routes = search->routes;
+	const struct node *node = graph__node(search->graph, suspect);
+	u32 label = node->flags & NODE_REACHED ? routes->of_node[suspect] : MAX_ROUTES + node->type;
+	int err = 0;
+
+	if (!is_open(search->graph, index) || index == suspect)
+		return 0;
+	if (search->suspect != node->address)
+		err = add_root(routes, (struct root){ .kind = ROOT_C, .owner = node->address });
+	search->suspect = node->address;
+	return err ?: reach_from_last_root(search, index, SUSPECT_LABELS + label);
+}
+
+static int add_suspected(struct search *search)
+{
+	return suspects__find(&(struct suspect_search){ search->graph, search->progress,
+							reach_from_suspect, search })
+		       ?: drain(search);
+}
+
 static bool is_root_of_kind(const struct graph *graph, u32 index, enum root_kind kind)
 {
 	const struct node *node = graph__node(graph, index);
@@ -333,6 +360,7 @@ int routes__build(struct routes *routes, struct graph *graph, const struct heap_
 	if (search.queue && routes->of_node && table__get(&routes->table, &other))
 		err = add_modules(&search) ?: add_classes(&search) ?: drain(&search);
 	err = err ?: add_frames(&search) ?: drain(&search) ?: follow_guesses(&search);
+	err = err ?: add_suspected(&search);
 	for (enum root_kind kind = ROOT_C; !err && kind <= ROOT_GARBAGE; kind++)
 		err = add_remaining(&search, kind);
 	free(search.queue);

@@ -18,7 +18,7 @@ enum root_kind {
 
 struct root {
 	enum root_kind kind;
-	u64 owner;		    /* the module or class whose dict the root is */
+	u64 owner;		    /* whose dict the root is; for ROOT_C, a suspect or 0 */
 	struct reference reference; /* from sys.modules, or from the frame */
 };
 

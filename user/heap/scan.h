@@ -39,5 +39,10 @@ int scan__process(const struct scan *scan);
 /* Looks through a copy of whole pages, followed by at least one header's worth of memory. */
 int scan__window(const struct scan *scan, u64 address, const u64 *words, u64 size);
 
+bool may_be_block(u64 address);
+
+/* The size of the block of pymalloc or the GNU C library that begins at @address, or 0. */
+u64 scan__block_size(struct reader *reader, u64 address);
+
 /* Whether a mapping is one that Python's allocators could have made. */
 bool mapping_is_heap(const struct mapping *mapping);

@@ -46,6 +46,10 @@ static int guess_items(struct reader *reader, const struct object *object,
 
 	if (!type->gc || type->itemsize != WORD || type->dictoffset < 0)
 		return 0;
+	/* Its items are its shape, and those that it does not use keep whatever was there before.
+	 */
+	if (strcmp(type->name, "memoryview") == 0)
+		return 0;
 	count = reader__field(reader, object->address, reader->layout.var_size);
 	for (u64 i = 0; !err && i < count && i < MAX_GUESSED_ITEMS; i++)
 		err = visitor__visit(visitor, (struct reference){ .target = reader__word(

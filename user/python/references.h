@@ -38,6 +38,14 @@ struct visitor {
 int object__references(struct reader *reader, const struct object *object,
 		       const struct visitor *visitor);
 
+/*
+ * Visits the blocks that the object has allocated for its contents, as fields, and as guesses the
+ * words of its struct that we do not know.
+ */
+int object__blocks(struct reader *reader, const struct object *object,
+		   const struct visitor *visitor);
+bool type__has_blocks(const struct py_type *type);
+
 /* The rest serves the files that know one kind of object each. */
 
 static inline int visitor__visit(const struct visitor *visitor, struct reference reference)

@@ -148,6 +148,43 @@ def test_a_cache_on_a_method_leads_to_its_holder(some_python, mode):
     assert re.match(r"__main__\.\w+\.\w+ -> functools._lru_cache_wrapper.cache ", row["held_by"])
 
 
+@MODES
+def test_a_buffer_leads_to_its_owner(some_python, script, mode):
+    app = script("""
+        import array, collections
+        LIST = [None] * 2_000_000  # <- LIST
+        DICT = dict.fromkeys(range(200_000))  # <- DICT
+        SET = set(DICT)  # <- SET
+        DEQUE = collections.deque(LIST)  # <- DEQUE
+        BYTES = bytearray(20_000_000)  # <- BYTES
+        ARRAY = array.array("q", [0]) * 2_000_000  # <- ARRAY
+    """)
+    sites = objsnoop("top", "--json", *mode, "--", some_python, app).summary["sites"]
+    owners = {"LIST": "list", "DICT": "dict", "SET": "set", "DEQUE": "collections.deque"}
+    for name, kind in {**owners, "BYTES": "bytearray", "ARRAY": "array.array"}.items():
+        (row,) = select(sites, file="app.py", line=line_of(app, f"# <- {name}"), type="<buffer>")
+        assert row["held_by"] == f"__main__.{name} -> {kind}"
+
+
+def test_what_is_kept_after_a_larger_heap_was_freed_has_its_holder(one_python, script, spawn):
+    app = script("""
+        import os, sys
+        class Kept: pass
+        passing = [bytes(1000) for _ in range(50_000)]
+        print("ready")
+        while not os.path.exists(sys.argv[1]):
+            __import__("time").sleep(0.01)
+        del passing
+        KEPT = [Kept() for _ in range(100_000)]
+    """)
+    go = app.with_name("go")
+    top = spawn(OBJSNOOP, "top", "--json", "-i", "0.2", "--", one_python, app, go)
+    top.wait_for("__main__.passing")
+    go.touch()
+    (row,) = select(top.finish().summary["sites"], type="Kept")
+    assert row["held_by"] == "__main__.KEPT -> list[100,000] -> Kept"
+
+
 SERVICE = """
     import io, sys, time
     import django

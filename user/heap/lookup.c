@@ -9,6 +9,19 @@ struct keeper {
 	int rank;
 };
 
+struct owner {
+	u64 block;
+	u32 node;
+	bool guessed;
+};
+
+struct owner_search {
+	struct table *owners;
+	u32 node;
+};
+
+#define REPORT_EVERY 4096
+
 void lookup__init(struct lookup *lookup)
 {
 	lookup->survivors = TABLE_OF(struct survivors_query, key);
@@ -28,35 +41,91 @@ void lookup__clear(struct lookup *lookup)
 	table__clear(&lookup->ints);
 }
 
-static u32 find_survivor(const struct heap *heap, const struct survivors_query *query, u32 sample)
+/* A sampled buffer's address has a tag in its low bits. */
+static u64 block_of(u64 address)
 {
-	u32 node = graph__find(&heap->graph, query->samples[sample].address);
+	return address - address % WORD;
+}
 
-	if (node == NO_NODE || !(graph__node(&heap->graph, node)->flags & NODE_REACHED) ||
-	    strcmp(graph__type(&heap->graph, node)->name, query->type) != 0)
+/* A view points to a block too, so a guess will do only if nothing better turns up. */
+static int claim_block(void *ctx, const struct reference *reference)
+{
+	const struct owner_search *search = ctx;
+	struct owner *owner = table__find(search->owners, &reference->target);
+	bool guessed = reference->kind == REFERENCE_GUESS;
+
+	if (owner && (owner->node == NO_NODE || (owner->guessed && !guessed)))
+		*owner = (struct owner){ owner->block, search->node, guessed };
+	return 0;
+}
+
+static int find_owners(const struct graph *graph, const struct table *queries, struct table *owners,
+		       const struct heap_progress *progress)
+{
+	struct owner_search search = { owners, 0 };
+	const struct survivors_query *query;
+	struct object object;
+	int err = 0;
+
+	table__for_each(queries, query) {
+		for (u32 i = 0; query->buffers && i < SURVIVOR_SAMPLES; i++) {
+			struct owner *owner =
+				table__get(owners, &(u64){ block_of(query->samples[i].address) });
+
+			if (!owner)
+				return -ENOMEM;
+			owner->node = NO_NODE;
+		}
+	}
+	for (; !err && owners->count && search.node < graph->nodes.count; search.node++) {
+		if (type__has_blocks(graph__type(graph, search.node)) &&
+		    graph__reread(graph, search.node, &object))
+			object__blocks(graph->reader, &object,
+				       &(struct visitor){ claim_block, &search });
+		if (search.node % REPORT_EVERY == 0)
+			err = progress__report(progress, PHASE_PATHS, 1, 1);
+	}
+	return err;
+}
+
+static u32 find_survivor(const struct graph *graph, const struct table *owners,
+			 const struct survivors_query *query, u64 address)
+{
+	const struct owner *owner =
+		query->buffers ? table__find(owners, &(u64){ block_of(address) }) : NULL;
+	u32 node = owner ? owner->node : graph__find(graph, address);
+	bool owned = owner && node != NO_NODE;
+
+	/* The block may also be that of a resized object. */
+	for (u64 at = 0; owner && node == NO_NODE && at <= (u64)graph->reader->shapes.gc_header;
+	     at += WORD)
+		node = graph__find(graph, owner->block + at);
+	if (node == NO_NODE || !(graph__node(graph, node)->flags & NODE_REACHED) ||
+	    (!owned && strcmp(graph__type(graph, node)->name, query->type) != 0))
 		return NO_NODE;
 	return node;
 }
 
 /* Tries the samples in the order of how many of the others share their route. */
-static void answer_survivors(const struct heap *heap, struct survivors_query *query)
+static void answer_survivors(const struct heap *heap, const struct table *owners,
+			     struct survivors_query *query)
 {
-	u32 count = query->seen < SURVIVOR_SAMPLES ? query->seen : SURVIVOR_SAMPLES;
 	u32 nodes[SURVIVOR_SAMPLES], votes[SURVIVOR_SAMPLES] = { 0 };
 	const u32 *route_of = heap->routes.of_node;
 	struct path path;
 
-	for (u32 i = 0; i < count; i++)
-		nodes[i] = find_survivor(heap, query, i);
-	for (u32 i = 0; i < count; i++)
-		for (u32 j = 0; nodes[i] != NO_NODE && j < count; j++)
+	for (u32 i = 0; i < SURVIVOR_SAMPLES; i++)
+		nodes[i] = find_survivor(&heap->graph, owners, query, query->samples[i].address);
+	for (u32 i = 0; i < SURVIVOR_SAMPLES; i++)
+		for (u32 j = 0; nodes[i] != NO_NODE && j < SURVIVOR_SAMPLES; j++)
 			votes[i] += nodes[j] != NO_NODE && route_of[nodes[i]] == route_of[nodes[j]];
-	for (u32 wanted = count; wanted; wanted--) {
-		for (u32 i = 0; i < count; i++) {
+	for (u32 wanted = SURVIVOR_SAMPLES; wanted; wanted--) {
+		for (u32 i = 0; i < SURVIVOR_SAMPLES; i++) {
 			if (votes[i] != wanted || path__of_node(&heap->routes, nodes[i], &path))
 				continue;
 			query->path = strdup(path.text);
 			query->example = query->samples[i];
+			query->object = graph__node(&heap->graph, nodes[i])->address;
 			return;
 		}
 	}
@@ -127,16 +196,19 @@ static void answer_ints(const struct heap *heap, struct table *queries)
 int lookup__run(struct lookup *lookup, struct heap *heap, struct reader *reader,
 		const struct heap_progress *progress)
 {
+	struct table owners = TABLE_OF(struct owner, block);
 	struct survivors_query *query;
 	int err = heap__read(heap, reader, progress);
 
 	if (!err)
 		answer_ints(heap, &lookup->ints);
+	err = err ?: find_owners(&heap->graph, &lookup->survivors, &owners, progress);
 	table__for_each(&lookup->survivors, query) {
 		err = err ?: progress__report(progress, PHASE_PATHS, 1, 1);
 		if (!err)
-			answer_survivors(heap, query);
+			answer_survivors(heap, &owners, query);
 	}
+	table__clear(&owners);
 	heap__clear(heap);
 	return err;
 }

@@ -12,14 +12,15 @@ struct survivors_query {
 	struct cell_key key;
 	const char *type;
 	u64 bytes;
-	u32 seen;
+	bool buffers; /* the samples are no objects, and the path is that of their owners */
 	struct survivor {
 		u64 address;
 		u32 clock;
-	} samples[SURVIVOR_SAMPLES]; /* the first @seen of them, if that is fewer */
+	} samples[SURVIVOR_SAMPLES]; /* one may be drawn several times */
 
 	char *path; /* that holds most of them, or NULL */
 	struct survivor example;
+	u64 object; /* the example, or its owner */
 };
 
 struct int_query {

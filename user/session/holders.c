@@ -18,6 +18,7 @@
 #define MAX_OBJECTS 10000000			  /* a look takes about 60 bytes for each */
 #define MAX_TENANTS 1000000 /* beyond which the ledger has a better use for memory */
 #define TENANTS_LOOKED_AT 65536
+#define NEVER_SKIPPED_BYTES 16384
 #define MAX_CELLS 256
 #define MAX_STALE_INTS 4096
 #define MAX_TRIES 3
@@ -89,44 +90,53 @@ static int compare_bytes(const void *left, const void *right)
 	return (a->bytes < b->bytes) - (a->bytes > b->bytes);
 }
 
+/* Each sample is a tenant drawn by its bytes, so that one large buffer outvotes many small ones. */
+static void add_sample(struct survivors_query *cell, const struct tenant *tenant, u64 bytes,
+		       unsigned short random[3])
+{
+	cell->bytes += bytes;
+	cell->buffers = tenant->buffer;
+	for (int i = 0; i < SURVIVOR_SAMPLES; i++)
+		if (erand48(random) * (double)cell->bytes < (double)bytes)
+			cell->samples[i] = (struct survivor){ tenant->address, tenant->clock };
+}
+
 /* Keeps a fair sample of each cell's tenants. Returns their bytes. */
 static u64 sample_survivors(const struct tracee *tracee, u64 born_before, struct table *cells)
 {
 	const struct table *tenants = &tracee->ledger.tenants;
-	u32 stride = tenants->count / TENANTS_LOOKED_AT + 1;
+	u32 stride = tenants->count / TENANTS_LOOKED_AT + 1, chosen = 0;
 	unsigned short random[3] = { 0 };
-	u64 bytes = 0;
+	u64 total = 0;
 
-	for (u32 i = 0; i < tenants->count; i += stride) {
-		/* A fixed step would keep missing one of two objects that are made in turn. */
-		const struct tenant *tenant =
-			table__at(tenants, (i + nrand48(random) % stride) % tenants->count);
+	for (u32 i = 0; i < tenants->count; i++) {
+		const struct tenant *tenant = table__at(tenants, i);
 		struct cell_key key = { tenant->stack, tenant->type, tracee->pid };
+		bool large = tenant->size >= NEVER_SKIPPED_BYTES;
+		u64 bytes = (tenant->size + 1) * tenant->weight * (large ? 1 : stride);
 		struct survivors_query *cell;
-		u32 slot;
 
-		if (tenant->buffer || tenant->dying || tenant->born_ns > born_before)
+		/* A fixed step would keep missing one of two objects that are made in turn. */
+		if (i % stride == 0)
+			chosen = i + nrand48(random) % stride;
+		if ((i != chosen && !large) || tenant->dying || tenant->born_ns > born_before)
 			continue;
 		cell = table__get(cells, &key);
 		if (!cell)
 			break;
-		slot = cell->seen < SURVIVOR_SAMPLES ? cell->seen
-						     : nrand48(random) % (cell->seen + 1);
-		if (slot < SURVIVOR_SAMPLES)
-			cell->samples[slot] = (struct survivor){ tenant->address, tenant->clock };
-		cell->seen++;
-		cell->bytes += (tenant->size + 1) * tenant->weight;
-		bytes += (tenant->size + 1) * tenant->weight * stride;
+		add_sample(cell, tenant, bytes, random);
+		total += bytes;
 	}
-	return bytes;
+	return total;
 }
 
-static void ask_about_survivors(struct tracee *tracee, u64 born_before, struct table *queries)
+static void ask_about_survivors(struct tracee *tracee, bool last, struct table *queries)
 {
 	struct table cells = TABLE_OF(struct survivors_query, key);
-	u64 bytes = sample_survivors(tracee, born_before, &cells);
+	u64 bytes = sample_survivors(tracee, now_ns() - (last ? 0 : SURVIVOR_AGE_NS), &cells);
 
-	if (bytes > tracee->holders.survivor_bytes) {
+	/* Fewer bytes than at the look before may still be those of other objects. */
+	if (bytes > (last ? 0 : tracee->holders.survivor_bytes)) {
 		qsort(cells.items, cells.count, cells.item_size, compare_bytes);
 		for (u32 i = 0; i < cells.count && i < MAX_CELLS; i++) {
 			const struct survivors_query *cell = table__at(&cells, i);
@@ -176,8 +186,7 @@ static struct look *plan_look(struct tracee *tracee, bool last)
 	ask_about_ints(tracee, &look->lookup.ints);
 	if ((last || now - state->looked_ns >= SURVIVOR_PERIOD_NS) &&
 	    tracee->ledger.tenants.count <= MAX_TENANTS) {
-		ask_about_survivors(tracee, last ? now : now - SURVIVOR_AGE_NS,
-				    &look->lookup.survivors);
+		ask_about_survivors(tracee, last, &look->lookup.survivors);
 		state->looked_ns = now;
 	}
 	if (look->lookup.ints.count || look->lookup.survivors.count)
@@ -201,7 +210,7 @@ static void take_path(struct tracee *tracee, const struct survivors_query *query
 			(struct holder){ query->key,
 					 path_name(&session->holders.path_shapes, session->catalog,
 						   query->path, session__time(session, now_ns())),
-					 query->example.address };
+					 query->object };
 }
 
 static void take_place(struct tracee *tracee, const struct int_query *query)

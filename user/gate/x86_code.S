@@ -26,6 +26,8 @@ boot_code:
 	lock cmpxchg %rcx, (%rdx)
 1:	xor %r9d, %r9d
 	xor %eax, %eax
+	cmp %eax, CELL_ARMED(%rbx) /* if objsnoop is killed now, every birth may come here */
+	je 4f
 	xchg %eax, CELL_ARMED(%rbx)
 	test %eax, %eax
 	jz 4f
@@ -47,13 +49,15 @@ boot_code:
 2:	mov %rax, CELL_RESULT(%rbx)
 
 	/* If objsnoop is still there, tell it, and wait for as many turns as it has asked. */
-	mov .Lend + RECORD_TRAP(%rip), %rax
-	cmpb $0xcc, (%rax)
+	mov .Lend + RECORD_TRAP(%rip), %rdx
+	cmpb $0xcc, (%rdx)
 	jne 4f
 	mov $BOOT_MESSAGE, %r8
 	mov $BOOT_BACKLOG, %r9
-	call *%rax
+	call *%rdx
 3:	pause
+	cmpb $0xcc, (%rdx)
+	jne 4f
 	lock decl CELL_HOLD(%rbx)
 	jg 3b
 4:	xor %eax, %eax

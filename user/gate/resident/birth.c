@@ -233,9 +233,17 @@ void on_threaded_birth(u64 object)
 		slow_birth(lane, object);
 }
 
+/* What a killed objsnoop watched would send the births at like addresses here for good. */
+static void clear_leftover(u64 object)
+{
+	if (*filter_at(object) && READ_ONCE(gate.mode) && !current_mode())
+		*filter_at(object) = 0;
+}
+
 /* The caller has counted the birth in the first lane, which is left below zero once threaded. */
 void on_birth(u64 object)
 {
+	clear_leftover(object);
 	if (unlikely(gate.setup.threaded))
 		on_threaded_birth(object);
 	else if (lanes->countdown < 0 || watch__find(object) || holds(&lanes->reported, object))

@@ -53,6 +53,21 @@ TALKER = """
     sys.exit(5)
 """
 
+RESTARTS = """
+    import os, time
+
+    Order = type("Order", (), {})
+    kept = [Order() for _ in range(7)]
+    for _ in range(3):
+        if not os.fork():
+            kept = kept + [Order() for _ in range(100)]
+            os._exit(0)
+        os.wait()
+    last = type("Last", (), {})()
+    while not os.path.exists("stop"):
+        time.sleep(0.05)
+"""
+
 
 class Terminal:
     """A shell in tmux."""
@@ -273,3 +288,14 @@ def test_a_dumb_terminal_gets_text(terminal, shop):
     terminal.type(f"TERM=dumb {shlex.quote(str(OBJSNOOP))} top --exact -d 0.5 -p {shop.pid}")
     terminal.expect_earlier("objects born")
     assert "Churn" not in terminal.text("-S", "-")
+
+
+def test_what_ended_workers_left_is_not_growth(terminal, one_python, script):
+    terminal.top("--exact", "--by", "type", "--", one_python, script(RESTARTS))
+    terminal.press("2")
+    terminal.type("/Last")
+    terminal.expect(r" 1 +Last")
+    terminal.press("Escape")
+    terminal.expect(r" dict")
+    terminal.type("/Order")
+    terminal.expect(r" 7 +Order")

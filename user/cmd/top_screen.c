@@ -132,6 +132,7 @@ int top_on_screen(const struct options *options)
 	if (top.spool)
 		divert_to(&config.launch, spool__terminal(top.spool));
 	config.holders = true;
+	config.bury_workers = true;
 	config.whole_stacks = true;
 	err = session__new(&config, &hooks, &top.session) ?: show_session(&top, options);
 	status = run_status(top.session, err);

@@ -55,7 +55,7 @@ struct origin {
 void ledger__init(struct ledger *ledger, struct profile *profile, u32 pid,
 		  const struct ledger_hooks *hooks);
 
-/* The process has replaced its program, and with that all of its memory. */
+/* Every tenant dies, as the memory of its process is gone. */
 void ledger__end_all(struct ledger *ledger, u64 now);
 
 /* Counts the deaths that were still open to doubt, and forgets the survivors. */

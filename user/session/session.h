@@ -18,6 +18,7 @@ struct session_config {
 	bool ids_only;	   /* births need not be counted, even in exact mode */
 	bool stay;	   /* run on when no process is left */
 	bool no_total;	   /* keep none, so that memory does not grow with time */
+	bool bury_workers; /* what one leaves at its end counts as dead, while others run on */
 	bool whole_stacks; /* otherwise a birth's stack may end at the nearest app frame */
 	bool every_event;  /* deaths too have stacks, for the event hook */
 	bool values;	   /* deaths and id() calls carry the contents of str and bytes */

@@ -213,6 +213,15 @@ void tracee__lose(struct tracee *tracee, enum loss loss)
 	__atomic_add_fetch(&tracee->state->losses[loss], 1, __ATOMIC_RELAXED);
 }
 
+static bool takes_survivors_along(const struct tracee *tracee)
+{
+	const struct session *session = tracee->session;
+
+	return tracee->replaced ||
+	       (session->config.bury_workers && !session->stopping && session->running.count > 1 &&
+		tracee->pid != session->first_pid);
+}
+
 void tracee__end(struct tracee *tracee)
 {
 	struct session *session = tracee->session;
@@ -225,7 +234,7 @@ void tracee__end(struct tracee *tracee)
 	__atomic_store_n(&tracee->state->active, false, __ATOMIC_RELEASE);
 	session->last_end_ns = now_ns();
 	events__drain(session);
-	if (tracee->replaced)
+	if (takes_survivors_along(tracee))
 		ledger__end_all(&tracee->ledger, session->last_end_ns);
 	ledger__close(&tracee->ledger);
 	interval__meter(tracee);

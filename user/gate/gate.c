@@ -195,6 +195,7 @@ static int switch_on(struct gate *gate)
 	err = err
 		      ?: process__write(gate->process, gate->base + GATE_LANES, visit_now,
 					sizeof(visit_now));
+	err = err ?: gate_hook__set(&gate->setup.hooks[HOOK_HASH], gate->process, true);
 	return err ?: gate_hook__set(&gate->setup.hooks[HOOK_ID], gate->process, true);
 }
 

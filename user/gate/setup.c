@@ -7,6 +7,7 @@
 
 #define SMALL_SET_BITS 17
 #define GC_HEADER 16
+#define HASH_TO_FLAGS 48	       /* bytes from tp_hash to tp_flags */
 #define TYPE_MANAGED_WEAKREF (1U << 3) /* from 3.12 */
 #define TYPE_MANAGED_DICT (1U << 4)    /* from 3.11 */
 #define BIT_OF(domain, function) (1U << HOOK_OF(domain, function))
@@ -75,6 +76,17 @@ static int find_allocators(struct gate_setup *setup, const struct interpreter *i
 	return 0;
 }
 
+static int find_hash(struct gate_hook *hook, const struct interpreter *interpreter)
+{
+	u64 type = interpreter__symbol(interpreter, "PyCFunction_Type");
+
+	if (hook->slot || !type)
+		return 0;
+	hook->slot = type + interpreter->layout.type_flags - HASH_TO_FLAGS;
+	return process__read(interpreter->process, hook->slot, &hook->original,
+			     sizeof(hook->original));
+}
+
 static bool uses_pymalloc(const struct gate_setup *setup, const struct interpreter *interpreter,
 			  const struct gate_plan *plan)
 {
@@ -101,7 +113,7 @@ static void choose_hooks(struct gate_setup *setup, enum gate_mode mode)
 	} else {
 		steady |= BITS_OF(GATE_RAW) | small;
 	}
-	setup->steady_hooks = (setup->hooks[0].slot ? steady : 0) | 1U << HOOK_ID;
+	setup->steady_hooks = (setup->hooks[0].slot ? steady : 0) | ID_HOOKS;
 	setup->window_hooks = setup->hooks[0].slot ? window : 0;
 }
 
@@ -136,6 +148,7 @@ int gate_setup__fill(struct gate_setup *setup, const struct interpreter *interpr
 	u64 bias = interpreter->bias;
 	int err = find_allocators(setup, interpreter, plan);
 
+	err = err ?: find_hash(&setup->hooks[HOOK_HASH], interpreter);
 	if (err)
 		return err;
 	setup->filter = base + GATE_FILTER;

@@ -12,6 +12,7 @@ entries: /* struct gate_entries */
 	.long \domain\()_realloc - entries, \domain\()_free - entries
 	.endr
 	.long hooked_id - entries, hooked_track - entries, hooked_untrack - entries
+	.long hooked_hash - entries
 
 /* From the object in rdi, into rax. */
 .macro filter_address

@@ -31,7 +31,7 @@ static __attribute__((noinline)) u64 follow_id(u64 (*next)(u64, u64), u64 module
 	enum gate_mode mode = current_mode();
 
 	if (mode == GATE_OFF)
-		hooks__take_out(1U << HOOK_ID);
+		hooks__take_out(ID_HOOKS);
 	if (mode == GATE_OFF || !result)
 		return result;
 
@@ -77,4 +77,25 @@ u64 hooked_id(u64 module, u64 object)
 	if (!gate.counters.ids_skipped)
 		gate.counters.ids_skipped = 1;
 	return next(module, object);
+}
+
+static u64 hash_pointer(u64 pointer)
+{
+	return pointer >> 4 | pointer << 60;
+}
+
+/* A built-in function's hash comes from the address of its code, and id may be a key in a dict. */
+u64 hooked_hash(u64 function)
+{
+	u64 (*next)(u64) = (void *)gate.setup.hooks[HOOK_HASH].original;
+	const struct gate_hook *id = &gate.setup.hooks[HOOK_ID];
+	const struct {
+		u64 type;
+		u64 method; /* a name, and then the code */
+		u64 self;
+	} *fields = (const void *)(function + gate.setup.object_type);
+
+	if (fields->method + sizeof(u64) != id->slot)
+		return next(function);
+	return hash_pointer(fields->self) ^ hash_pointer(id->original);
 }

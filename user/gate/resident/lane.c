@@ -111,9 +111,11 @@ static bool swap_hooks(u32 hooks, bool in)
 {
 	bool all = true;
 
-	for (hooks &= (1U << HOOK_COUNT) - 1; hooks; hooks &= hooks - 1) {
-		const struct gate_hook *hook = &gate.setup.hooks[__builtin_ctz(hooks)];
+	for (hooks &= (1U << HOOK_COUNT) - 1; hooks;) {
+		u32 index = in ? 31 - __builtin_clz(hooks) : __builtin_ctz(hooks);
+		const struct gate_hook *hook = &gate.setup.hooks[index];
 
+		hooks ^= 1U << index;
 		if (!hook->slot)
 			continue;
 		all &= in ? swap(hook->slot, hook->original, hook->replacement)

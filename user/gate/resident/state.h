@@ -45,7 +45,9 @@ enum gate_function {
 #define HOOK_ID HOOK_OF(GATE_DOMAINS, 0)
 #define HOOK_TRACK (HOOK_ID + 1)
 #define HOOK_UNTRACK (HOOK_ID + 2)
-#define HOOK_COUNT (HOOK_ID + 3)
+#define HOOK_HASH (HOOK_ID + 3) /* goes in before HOOK_ID, and out after it */
+#define HOOK_COUNT (HOOK_ID + 4)
+#define ID_HOOKS (1U << HOOK_ID | 1U << HOOK_HASH)
 
 /* Offsets from GATE_CODE, which begins with this table. */
 struct gate_entries {

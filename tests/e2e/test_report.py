@@ -136,6 +136,22 @@ def test_a_rare_line_of_a_leak_has_not_levelled_off_and_the_rates_add_up(tmp_pat
     assert verdict in " ".join(objsnoop("report", path, "--leaks").stdout.split())
 
 
+@pytest.mark.parametrize("by", ["app", "line", "type", "pid"])
+def test_a_large_cache_is_not_blamed_for_a_leak_from_the_same_line(tmp_path, by):
+    recording = Recording()
+    cache, leak = (recording.stack((*MAIN[:2], line), VIEW, COPY) for line in range(2))
+    recording.add(0, cache, "dict", 10000, died=0)
+    for second in range(20):
+        recording.add(second, leak, "dict", 50, died=0)
+    for stack, root in ((cache, "prices.CACHE"), (leak, "audit.LOG")):
+        path = recording.name(f"{root} -> dict")
+        recording.rows["holders"].append((stack, recording.name("dict"), path, 7, 64))
+    summary = report(recording.write(tmp_path / "a.db"), "--leaks", "--by", by)
+    roots = [(root["root"], root["trend"], root["bytes_per_minute"]) for root in summary["roots"]]
+    assert roots == [("audit.LOG", "growing", 60 * 50 * 100), ("prices.CACHE", "levelled", 0)]
+    assert [leak["held_by"] for leak in summary["leaks"]] == ["audit.LOG -> dict"]
+
+
 def test_a_leak_that_stops_with_the_traffic_is_not_cleared(tmp_path):
     recording = Recording()
     for second in range(20):

@@ -20,6 +20,12 @@ struct track {
 	s64 final_bytes;
 	s64 most_held;
 	s64 most_via;
+	u32 root; /* of its holder: an index plus one, or 0 */
+};
+
+struct held_cell {
+	struct cell_key key; /* without a pid */
+	u32 root;
 };
 
 struct finder {
@@ -32,6 +38,7 @@ struct finder {
 	int steps;
 	struct table tracks;
 	struct table cells; /* of struct survivors */
+	struct table held;  /* of struct held_cell */
 };
 
 /* A program that ends frees its locals and its workers first, which says nothing about leaks. */
@@ -58,19 +65,16 @@ static int step_of(const struct finder *finder, size_t moment)
 			      : 1 + (int)((moment - first) * finder->steps / (finder->end - first));
 }
 
-static int add_change(struct finder *finder, const struct survivor_change *change)
+static void add_to_track(struct track *track, const struct finder *finder,
+			 const struct survivor_change *change)
 {
 	const struct survivors *by = &change->by;
-	struct row_key key = row_key_of(finder->catalog, &by->key, finder->by);
-	struct track *track = table__get(&finder->tracks, &key);
 	int step = step_of(finder, change->moment);
 
-	if (!track)
-		return -ENOMEM;
 	if (change->moment >= finder->end) {
 		track->final_objects += by->objects;
 		track->final_bytes += by->bytes;
-		return 0;
+		return;
 	}
 	track->leak.levels[step] += (double)(finder->bytes_known ? by->bytes : by->objects);
 	track->leak.alive += by->objects;
@@ -79,7 +83,20 @@ static int add_change(struct finder *finder, const struct survivor_change *chang
 		track->late_objects += by->objects;
 		track->late_bytes += finder->bytes_known ? by->bytes : 0;
 	}
-	return survivors__add(&finder->cells, &by->key, by->objects, by->bytes);
+}
+
+static int add_change(struct finder *finder, const struct survivor_change *change)
+{
+	const struct survivors *by = &change->by;
+	struct row_key key = row_key_of(finder->catalog, &by->key, finder->by);
+	struct track *track = table__get(&finder->tracks, &key);
+
+	if (!track)
+		return -ENOMEM;
+	add_to_track(track, finder, change);
+	return change->moment < finder->end
+		       ? survivors__add(&finder->cells, &by->key, by->objects, by->bytes)
+		       : 0;
 }
 
 static struct track *track_of(struct finder *finder, const struct cell_key *cell)
@@ -89,21 +106,85 @@ static struct track *track_of(struct finder *finder, const struct cell_key *cell
 	return table__find(&finder->tracks, &key);
 }
 
+static int find_roots(struct leaks *leaks, struct finder *finder)
+{
+	const struct holder *holder;
+
+	table__for_each(&finder->timeline->holders, holder) {
+		const char *path = catalog__name(finder->catalog, holder->path);
+		size_t length = (strstr(path, " -> ") ?: strchr(path, '\0')) - path;
+		struct root key = { 0 }, *root;
+		struct held_cell *cell;
+
+		if (length >= sizeof(key.name) || !holder__is_named(holder, finder->catalog))
+			continue;
+		memcpy(key.name, path, length);
+		root = table__get(&leaks->roots, key.name);
+		cell = table__get(&finder->held,
+				  &(struct cell_key){ holder->key.stack, holder->key.type, 0 });
+		if (!root || !cell)
+			return -ENOMEM;
+		cell->root = table__index(&leaks->roots, root) + 1;
+	}
+	return 0;
+}
+
+static u32 root_of(const struct finder *finder, const struct cell_key *key)
+{
+	const struct held_cell *cell =
+		table__find(&finder->held, &(struct cell_key){ key->stack, key->type, 0 });
+
+	return cell ? cell->root : 0;
+}
+
+/* NULL unless it grows. */
+static const struct leak *growing_root(const struct leaks *leaks, u32 id)
+{
+	const struct root *root = id ? table__at(&leaks->roots, id - 1) : NULL;
+
+	return root && root->sum.trend == TREND_GROWING ? &root->sum : NULL;
+}
+
 /* A line whose samples have all died keeps its holder, so that their deaths count for its root. */
+static void offer_holder(struct finder *finder, struct track *track, const struct holder *holder)
+{
+	const struct survivors *cell = table__find(&finder->cells, &holder->key);
+	s64 weight = 1 + (cell ? cell->objects + cell->bytes : 0);
+
+	if (weight <= track->most_held)
+		return;
+	track->most_held = weight;
+	track->root = root_of(finder, &holder->key);
+	track->leak.holder = *holder;
+	track->leak.holder.example = cell ? holder->example : 0;
+}
+
 static void choose_holders(struct finder *finder)
 {
 	const struct holder *holder;
 
 	table__for_each(&finder->timeline->holders, holder) {
-		const struct survivors *cell = table__find(&finder->cells, &holder->key);
 		struct track *track = track_of(finder, &holder->key);
-		s64 weight = 1 + (cell ? cell->objects + cell->bytes : 0);
 
-		if (track && weight > track->most_held) {
-			track->most_held = weight;
-			track->leak.holder = *holder;
-			track->leak.holder.example = cell ? holder->example : 0;
-		}
+		if (track)
+			offer_holder(finder, track, holder);
+	}
+}
+
+/* One row may feed both a large cache and a small leak, and its growth is the leak's. */
+static void prefer_growing_holders(const struct leaks *leaks, struct finder *finder)
+{
+	const struct holder *holder;
+
+	table__for_each(&finder->timeline->holders, holder) {
+		struct track *track = track_of(finder, &holder->key);
+
+		if (!track || !track->root || track->leak.trend != TREND_GROWING ||
+		    !growing_root(leaks, root_of(finder, &holder->key)))
+			continue;
+		if (!growing_root(leaks, track->root))
+			track->most_held = 0;
+		offer_holder(finder, track, holder);
 	}
 }
 
@@ -186,49 +267,43 @@ static void add_leak(struct leak *sum, const struct leak *leak)
 		sum->levels[i] += leak->levels[i];
 }
 
-static bool name_root(struct root *root, const struct catalog *catalog, const struct leak *leak)
+static void judge_lines(struct leaks *leaks, struct finder *finder)
 {
-	const char *path = catalog__name(catalog, leak->holder.path);
-	size_t length = (strstr(path, " -> ") ?: strchr(path, '\0')) - path;
-
-	memset(root->name, 0, sizeof(root->name));
-	if (length >= sizeof(root->name) || !holder__is_named(&leak->holder, catalog))
-		return false;
-	memcpy(root->name, path, length);
-	return true;
-}
-
-/* One leak may be spread over so many lines that none has the samples to show it alone. */
-static int pool(struct leaks *leaks, struct finder *finder)
-{
-	struct root key, *root;
 	struct track *track;
 
 	table__for_each(&finder->tracks, track) {
 		measure(track, leaks);
 		judge(&track->leak, leaks, finder->weight);
 		add_leak(&leaks->total, &track->leak);
-		if (!name_root(&key, finder->catalog, &track->leak))
-			continue;
-		root = table__get(&leaks->roots, key.name);
-		if (!root)
-			return -ENOMEM;
-		add_leak(&root->sum, &track->leak);
 	}
 	judge(&leaks->total, leaks, finder->weight);
-	table__for_each(&leaks->roots, root)
-		judge(&root->sum, leaks, finder->weight);
-	return 0;
 }
 
-static const struct leak *growing_root(const struct leak *leak, const struct leaks *leaks,
-				       const struct catalog *catalog)
+/*
+ * One leak may be spread over so many lines that none has the samples to show it alone. A stack
+ * whose holder is not known counts for that of its line.
+ */
+static int judge_roots(struct leaks *leaks, struct finder *finder)
 {
-	const struct root *root;
-	struct root key;
+	struct track *tracks = calloc(leaks->roots.count + 1, sizeof(*tracks));
 
-	root = name_root(&key, catalog, leak) ? table__find(&leaks->roots, key.name) : NULL;
-	return root && root->sum.trend == TREND_GROWING ? &root->sum : NULL;
+	if (!tracks)
+		return -ENOMEM;
+	for (size_t i = 0; leaks->roots.count && i < finder->timeline->change_count; i++) {
+		const struct survivor_change *change = &finder->timeline->changes[i];
+		u32 root =
+			root_of(finder, &change->by.key) ?: track_of(finder, &change->by.key)->root;
+
+		if (root)
+			add_to_track(&tracks[root - 1], finder, change);
+	}
+	for (u32 i = 0; i < leaks->roots.count; i++) {
+		measure(&tracks[i], leaks);
+		judge(&tracks[i].leak, leaks, finder->weight);
+		((struct root *)table__at(&leaks->roots, i))->sum = tracks[i].leak;
+	}
+	free(tracks);
+	return 0;
 }
 
 /* With so few samples, a line's rate is its share of its root's. */
@@ -287,7 +362,7 @@ static void collect(struct leaks *leaks, struct finder *finder)
 	leaks->list = finder->tracks.items;
 	table__for_each(&finder->tracks, track) {
 		struct leak leak = track->leak;
-		const struct leak *held = growing_root(&leak, leaks, finder->catalog);
+		const struct leak *held = growing_root(leaks, track->root);
 
 		if (held && finder->weight > 0)
 			follow_root(&leak, held, leaks);
@@ -328,6 +403,7 @@ int leaks__find(struct leaks *leaks, const struct catalog *catalog, const struct
 		.end = shutdown_moment(timeline),
 		.tracks = TABLE_OF(struct track, leak.key),
 		.cells = SURVIVORS_TABLE,
+		.held = TABLE_OF(struct held_cell, key),
 	};
 	size_t moments = finder.end - timeline->first;
 	int err = 0;
@@ -338,14 +414,19 @@ int leaks__find(struct leaks *leaks, const struct catalog *catalog, const struct
 	finder.steps = moments < LEAK_STEPS ? (int)moments : LEAK_STEPS;
 	for (size_t i = 0; i < timeline->change_count && !err; i++)
 		err = add_change(&finder, &timeline->changes[i]);
+	err = err ?: find_roots(leaks, &finder);
 	if (!err) {
 		set_times(leaks, &finder);
 		choose_holders(&finder);
 		choose_vias(&finder);
-		err = pool(leaks, &finder);
+		judge_lines(leaks, &finder);
+		err = judge_roots(leaks, &finder);
 	}
-	if (!err)
+	if (!err) {
+		prefer_growing_holders(leaks, &finder);
 		collect(leaks, &finder);
+	}
+	table__clear(&finder.held);
 	table__clear(&finder.tracks);
 	table__clear(&finder.cells);
 	return err;

@@ -21,7 +21,7 @@ struct leak {
 	double levels[LEAK_STEPS + 1];
 };
 
-/* The survivors of all lines that one global, attribute or local holds. */
+/* The survivors of all stacks that one global, attribute or local holds. */
 struct root {
 	char name[128]; /* the start of their paths */
 	struct leak sum;

@@ -209,6 +209,27 @@ def test_the_summary_names_the_line_that_leaks(some_python, leak, script, target
         assert place["line"] == line_of(place["file"], mark)
 
 
+@pytest.mark.pythons("3.10", "3.15")
+def test_a_line_that_stores_is_blamed_before_one_that_returns(python, script):
+    app = script("""
+        class Order: pass
+        KEPT = []
+        def same(order):
+            return order
+        def keep(order):
+            KEPT.append({"order": order})  # <- site
+        def main(order):
+            for _ in range(50):
+                same(order)
+                keep(order)
+                try: raise ValueError(order)
+                except ValueError: pass
+        main(Order())
+    """)
+    summary = objsnoop("watch", "--json", "--type", "Order", "--", python, app).summary
+    assert summary["lines"][0]["line"] == line_of(app)
+
+
 def test_text_for_a_name_in_a_launched_program(one_python, script):
     path = script(SERVICE.replace("input()", "pass"))
     env = {"PYTHONPATH": one_python.extension("leaky.c", "-g")}

@@ -11,7 +11,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#define HINTS 8
+#define HINTS 16
 #define IN_FLIGHT_SHARE 50 /* nets may differ by one in this many, and still be called equal */
 
 enum suspicion {
@@ -118,6 +118,9 @@ static bool same_kind(const struct balance_line *maker, const struct balance_lin
 {
 	enum reason made = maker->rise.reason, released = releaser->fall.reason;
 
+	/* A result need not be bound: its caller may drop it, or pass it on. */
+	if (made == REASON_RETURNED && (released == REASON_DROPPED || released == REASON_RELEASED))
+		return true;
 	return (made == REASON_BORN || made == REASON_BOUND || made == REASON_BOUND_LOCAL ||
 		made == REASON_RETURNED) ==
 	       (released == REASON_LEFT_SCOPE || released == REASON_DELETED ||
@@ -171,13 +174,18 @@ static void pay_all(const struct books *books, enum suspicion most,
 				pay_off(books, line, allowed);
 }
 
-/* Below HINTS are mere hints: it is app code, and far from the release that would suit it. */
+/*
+ * Below HINTS are mere hints: it is app code, it is seen to store the reference, and it is far from
+ * the release that would suit it.
+ */
 static int guilt(const struct books *books, const struct balance_line *line)
 {
 	const struct balance_line *releaser = best_releaser(books, line, same_kind);
 	bool app = catalog__frame(books->catalog, line->key.frame).app;
+	bool stores =
+		line->rise.reason == REASON_CONTAINED || line->rise.reason == REASON_ATTRIBUTE;
 
-	return HINTS * (2 * (int)suspicion(line) + !releaser) + 4 * app +
+	return HINTS * (2 * (int)suspicion(line) + !releaser) + 8 * app + 4 * stores +
 	       (releaser ? 2 - nearness(books, line, releaser) : 0);
 }
 

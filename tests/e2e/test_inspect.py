@@ -33,7 +33,8 @@ def test_sizes_refcounts_and_values_of_built_in_types(python, script, target, fu
         printable = len(objects)
         objects += [10**200 * one, "x" * 999 * one, "é" * 99 * one, bytearray(100), {{}},
                     dict.fromkeys(range(300)), dict.fromkeys("abcdefghi"), frozenset(range(99)),
-                    collections.deque(range(200)), Plain(), 1j * one, range(one), lambda: 1]
+                    collections.deque(range(200)), Plain(), 1j * one, range(one), lambda: 1,
+                    Plain, 2**63 * one, collections.OrderedDict.fromkeys(range(1000, 1050))]
         for _ in range({60 if full else 3}):
             kind = generator.choice([list, tuple, set, dict.fromkeys, collections.deque, bytes])
             objects.append(kind(generator.randrange(256) for _ in range(generator.randrange(999))))
@@ -55,7 +56,8 @@ def test_sizes_refcounts_and_values_of_built_in_types(python, script, target, fu
         assert sum(found["size_parts"].values()) == size
         assert not text or found["value"] == text
         if not found["shared"] and found["refcount"] is not None:
-            assert (found["refcount"], found["references_from_c"]) == (refcount, 0), name
+            from_c = None if name == "type" else 0
+            assert (found["refcount"], found["references_from_c"]) == (refcount, from_c), name
 
 
 @EVERY_BUILD
@@ -140,6 +142,21 @@ def test_instances_types_and_referrers(python, script, target):
     assert select(kind["descriptors"], name="norm", type="property", offset=None)
     assert inspect(process, "__main__:point.limit")["value"] == "5"
     assert select(inspect(process, "builtins:slice")["descriptors"], name="stop")[0]["offset"] > 0
+
+
+def test_an_ordered_dicts_key_and_a_long_int(some_python, script, target):
+    app = script("""
+        import collections, sys
+        class Key: pass
+        KEY, LONG = Key(), 2**63
+        RECENT = collections.OrderedDict.fromkeys([Key(), KEY, Key()])
+        print("ready")
+        sys.stdin.readline()
+    """)
+    process = target(some_python, app)
+    key = inspect(process, "__main__:KEY")
+    assert (key["refcount"], key["references_from_c"]) == (3, 0)
+    assert inspect(process, "__main__:LONG")["value"] == f"<int of {(2**63).bit_length()} bits>"
 
 
 def test_operands_as_people_type_them(one_python, script, target):

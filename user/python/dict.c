@@ -113,6 +113,46 @@ int dict__buffer_size(struct reader *reader, u64 dict, u64 *size)
 	return 0;
 }
 
+/* No header declares these structs, which have been the same since 3.5. */
+#define ORDER_TABLE_SIZE (3 * WORD)
+#define ORDER_NODE_NEXT (2 * WORD)
+#define ORDER_NODE_SIZE (4 * WORD)
+
+int order__references(struct reader *reader, const struct object *dict,
+		      const struct visitor *visitor)
+{
+	u64 node = dict->type->order ? reader__word(reader, dict->address + dict->type->order) : 0;
+	struct loop_guard guard = { 0 };
+	int err = 0;
+
+	for (s64 left = node ? object__length(reader, dict) : 0; !err && node && left > 0; left--) {
+		if (loop_guard__trips(&guard, node))
+			return -EAGAIN;
+		/* A node that was freed meanwhile holds anything, so this is only a guess. */
+		err = visitor__visit(visitor,
+				     (struct reference){ .target = reader__word(reader, node),
+							 .kind = REFERENCE_GUESS });
+		node = reader__word(reader, node + ORDER_NODE_NEXT);
+	}
+	return err;
+}
+
+u64 order__size(struct reader *reader, const struct object *dict)
+{
+	if (!dict->type->order)
+		return 0;
+	return reader__word(reader, dict->address + dict->type->order + ORDER_TABLE_SIZE) * WORD +
+	       object__length(reader, dict) * ORDER_NODE_SIZE;
+}
+
+u64 class__keys_size(struct reader *reader, u64 type)
+{
+	u64 address = reader__field(reader, type, reader->shapes.class_keys);
+	struct keys keys;
+
+	return !address || keys__read(reader, address, &keys) ? 0 : keys.size;
+}
+
 struct key_lookup {
 	struct reader *reader;
 	const char *key;

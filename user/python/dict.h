@@ -10,6 +10,14 @@ int dict__references(struct reader *reader, u64 dict, const struct visitor *visi
 /* The bytes of the tables that it alone owns. */
 int dict__buffer_size(struct reader *reader, u64 dict, u64 *size);
 
+/* What an OrderedDict keeps beside its dict: a list of nodes, each with a reference to a key. */
+int order__references(struct reader *reader, const struct object *dict,
+		      const struct visitor *visitor);
+u64 order__size(struct reader *reader, const struct object *dict);
+
+/* The bytes of the keys that a class keeps for its instances. */
+u64 class__keys_size(struct reader *reader, u64 type);
+
 /* The value under a str key, or 0; also if @dict is no dict. */
 u64 dict__lookup(struct reader *reader, u64 dict, const char *key);
 

@@ -116,6 +116,15 @@ u64 int__digits(struct reader *reader, const struct object *object)
 	return count_digits(reader, object, &negative);
 }
 
+u64 int__bit_length(struct reader *reader, const struct object *object)
+{
+	u64 last = int__digits(reader, object) - 1;
+	u32 top = memory__int(&reader->memory,
+			      object->address + reader->layout.int_digits + last * sizeof(top));
+
+	return top ? last * DIGIT_BITS + 32 - __builtin_clz(top) : 0;
+}
+
 bool int__value(struct reader *reader, const struct object *object, s64 *value)
 {
 	bool negative;

@@ -33,6 +33,7 @@ s64 object__length(struct reader *reader, const struct object *object);
 
 /* False unless it fits. */
 bool int__value(struct reader *reader, const struct object *object, s64 *value);
+u64 int__bit_length(struct reader *reader, const struct object *object);
 u64 int__digits(struct reader *reader, const struct object *object);
 
 struct str_info {

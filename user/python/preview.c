@@ -62,7 +62,7 @@ static void put_int(struct preview *preview, const struct object *object)
 	s64 value;
 
 	if (!int__value(preview->reader, object, &value))
-		put(preview, "<int of about %llu bits>", int__digits(preview->reader, object) * 30);
+		put(preview, "<int of %llu bits>", int__bit_length(preview->reader, object));
 	else if (object->type->kind == KIND_BOOL)
 		put(preview, value ? "True" : "False");
 	else

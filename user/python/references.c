@@ -66,7 +66,8 @@ static int content_references(struct reader *reader, const struct object *object
 	case KIND_LIST:
 		return sequence__references(reader, object, visitor);
 	case KIND_DICT:
-		return dict__references(reader, object->address, visitor);
+		return dict__references(reader, object->address, visitor)
+			       ?: order__references(reader, object, visitor);
 	case KIND_SET:
 		return set__references(reader, object, visitor);
 	case KIND_DEQUE:

@@ -79,7 +79,10 @@ static int size_by_kind(struct reader *reader, const struct object *object,
 	case KIND_STR:
 		return size_of_str(reader, object, size);
 	case KIND_DICT:
-		return dict__buffer_size(reader, address, &size->buffer);
+		if (dict__buffer_size(reader, address, &size->buffer))
+			return -EAGAIN;
+		size->buffer += order__size(reader, object);
+		break;
 	case KIND_LIST:
 		/* It is -1 during a sort. */
 		allocated = (s64)reader__field(reader, address, shapes->list_allocated);
@@ -100,7 +103,9 @@ static int size_by_kind(struct reader *reader, const struct object *object,
 		size->fields = reader->layout.int_digits - size->header;
 		break;
 	case KIND_TYPE:
-		if (!type__is_heap_at(reader, address))
+		if (type__is_heap_at(reader, address))
+			size->buffer = class__keys_size(reader, address);
+		else
 			*size = (struct object_size){
 				.header = size->header,
 				.fields = shapes->type_static_size - size->header,

@@ -54,8 +54,11 @@ static void classify(const struct reader *reader, struct py_type *type)
 {
 	type->kind = type->base ? type->base->kind : KIND_PLAIN;
 	type->known_size = type->base ? type->base->known_size : (u32)reader->shapes.object_header;
+	type->order = type->base ? type->base->order : 0;
 	if (type->heap && !strchr(type->name, '.'))
 		return;
+	if (type->kind == KIND_DICT && strcmp(type->name, "collections.OrderedDict") == 0)
+		type->order = type->known_size;
 	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
 		if (strcmp(type->name, kinds[i].name) == 0) {
 			type->kind = kinds[i].kind;

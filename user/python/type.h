@@ -59,6 +59,7 @@ struct py_type {
 	u32 known_size; /* how much of an instance the kind accounts for */
 	bool gc;
 	bool heap;
+	u32 order;   /* where an OrderedDict's own fields begin, or 0 */
 	bool opaque; /* some of the fields have no name */
 	u32 field_count;
 	struct field *fields;

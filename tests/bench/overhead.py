@@ -35,7 +35,7 @@ MEMRAY = "memray, malloc only", "memray, Python allocators"
 SEE_OBJECTS = *TRACEMALLOC, MEMRAY[1]
 
 SPELL_SECONDS = 0.3
-SETTLING_SECONDS = 0.15
+SETTLING_SECONDS = 0.4  # the first samples announce code and fault in pages
 PEER_SECONDS = 0.15
 # Long enough to hold its share of samples and collections, short enough that few are disturbed.
 CHUNK_SECONDS = 0.015
@@ -94,6 +94,7 @@ def measure(python, workload, rounds, peers):
         before = timer.run(SPELL_SECONDS)
         for _ in range(rounds):
             traced, estimates = traced_spell(timer, "ids" if workload == "id_calls" else "top")
+            timer.run(SPELL_SECONDS / 3)  # the detach disturbs it too
             after = timer.run(SPELL_SECONDS)
             figures.ratios.append(typical(traced) / fmean([typical(before), typical(after)]))
             figures.estimates += estimates
@@ -157,7 +158,7 @@ def report(python, options):
 
 
 parser = argparse.ArgumentParser()
-parser.add_argument("--rounds", type=int, default=9)
+parser.add_argument("--rounds", type=int, default=7)
 parser.add_argument("--python", action="append")
 parser.add_argument("--only", nargs="+", default=[*SUITE, *APART])
 parser.add_argument("--no-peers", action="store_true")

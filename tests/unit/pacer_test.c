@@ -81,7 +81,7 @@ static void a_busy_program_gets_its_samples_for_less(void **state)
 	double share = share_spent(&pacer, loads, 1);
 
 	(void)state;
-	assert_true(share > BUDGET / 5 && share < BUDGET / 2);
+	assert_true(share > BUDGET / 10 && share < BUDGET / 2);
 }
 
 static void rare_births_are_all_counted(void **state)

@@ -10,10 +10,11 @@
 /* Before the program has run, a guess. It must last through a wait, or a burst would find it at 1.
  */
 #define GUESSED_CPU_NS 1e7
+#define GUESSED_WALL_NS 2e8
 #define GUESSED_DEMAND 2e4
 
 /* Shares of the budget. A busy program yields plenty of samples long before it is spent. */
-#define USUAL_SHARE 0.3
+#define USUAL_SHARE 0.2
 #define LARGEST_SHARE 0.8
 #define SMALLEST_SHARE 0.15
 #define ID_SHARE 0.1
@@ -29,7 +30,7 @@ void pacer__init(struct pacer *pacer, double budget)
 		.budget = budget,
 		.sample_tokens = FIRST_TOKENS,
 		.id_tokens = FIRST_TOKENS,
-		.recent = { .wall_ns = NS_PER_SECOND,
+		.recent = { .wall_ns = GUESSED_WALL_NS,
 			    .cpu_ns = GUESSED_CPU_NS,
 			    .demand = GUESSED_DEMAND },
 	};

@@ -100,6 +100,25 @@ def test_source_comes_from_the_container_and_never_from_the_host(
     assert "only the host" not in report
 
 
+@pytest.mark.parametrize("before", [(), ("setpriv", "--bounding-set", "-setuid")])
+def test_source_that_the_target_may_not_read_is_not_shown(
+    one_python, before, home, script, target, spawn
+):
+    secret = home / "secret.py"
+    secret.write_text(SECRET)
+    secret.chmod(0o600)
+    app = target(one_python, shutil.copy(script(COLLIDER), home), user="nobody", cwd=home)
+    snoop = spawn(*before, OBJSNOOP, *IDS.arguments, "-i", "100ms", "-p", app.pid)
+    snoop.wait_for("]")
+    ask(app, "open('own.py', 'w').write(SOURCE + ' # own'); os.chmod('own.py', 0o600)")
+    for name in "own.py", "secret.py":
+        ask(app, f"exec(compile(SOURCE, {name!r}, 'exec'), {{}})")
+    report = snoop.interrupt().stdout
+    assert "secret.py:6" in report
+    assert "kept.append(id(Thing())) # own\n" in report
+    assert "only the host" not in report
+
+
 @both_modes
 def test_an_interpreter_that_overlayfs_has_copied_up(one_python, mode, container, spawn):
     """The kernel may then put the probes into the copy. That is never a count of zero."""

@@ -7,20 +7,15 @@
 #include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/fsuid.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
+#include "target/identity.h"
 #include "target/procfs.h"
 
-#define MAX_GROUPS 1024
 #define MAX_ENVIRONMENT (2 << 20)
 
 struct invoker {
-	uid_t uid;
-	gid_t gid;
-	gid_t groups[MAX_GROUPS];
-	int group_count;
+	struct identity id;
 	struct passwd *account; /* NULL if the user has none */
 	struct passwd account_space;
 	char strings[4096];
@@ -63,39 +58,25 @@ static bool in_root_shell(void)
 /* False if the invoking user is the one that we run as. */
 static bool find_invoker(struct invoker *user)
 {
-	if (geteuid() || !id_from_environment("SUDO_UID", &user->uid) || !user->uid ||
+	if (geteuid() || !id_from_environment("SUDO_UID", &user->id.uid) || !user->id.uid ||
 	    in_root_shell())
 		return false;
-	getpwuid_r(user->uid, &user->account_space, user->strings, sizeof(user->strings),
+	getpwuid_r(user->id.uid, &user->account_space, user->strings, sizeof(user->strings),
 		   &user->account);
-	if (!id_from_environment("SUDO_GID", &user->gid))
-		user->gid = user->account ? user->account->pw_gid : user->uid;
-	user->group_count = user->account ? MAX_GROUPS : 0;
-	if (user->account &&
-	    getgrouplist(user->account->pw_name, user->gid, user->groups, &user->group_count) < 0)
-		user->group_count = MAX_GROUPS;
+	if (!id_from_environment("SUDO_GID", &user->id.gid))
+		user->id.gid = user->account ? user->account->pw_gid : user->id.uid;
+	user->id.group_count = user->account ? MAX_GROUPS : 0;
+	if (user->account && getgrouplist(user->account->pw_name, user->id.gid, user->id.groups,
+					  &user->id.group_count) < 0)
+		user->id.group_count = MAX_GROUPS;
 	return true;
 }
 
 int invoker__run(int (*action)(void *ctx), void *ctx)
 {
-	gid_t our_groups[MAX_GROUPS];
 	struct invoker user;
-	int our_count, result;
 
-	if (!find_invoker(&user))
-		return action(ctx);
-	our_count = getgroups(MAX_GROUPS, our_groups);
-	/* The raw call changes only this thread, as setfsuid does. */
-	if (our_count < 0 || syscall(SYS_setgroups, user.group_count, user.groups))
-		return -errno;
-	setfsgid(user.gid);
-	setfsuid(user.uid);
-	result = (uid_t)setfsuid(user.uid) == user.uid ? action(ctx) : -EPERM;
-	setfsuid(geteuid());
-	setfsgid(getegid());
-	syscall(SYS_setgroups, our_count, our_groups);
-	return result;
+	return find_invoker(&user) ? identity__run(&user.id, action, ctx) : action(ctx);
 }
 
 static int open_requested(void *ctx)
@@ -173,8 +154,9 @@ int invoker__become(void)
 	if (!find_invoker(&user))
 		return 0;
 	size = read_users_environment(&environment);
-	if (setgroups(user.group_count, user.groups) || setresgid(user.gid, user.gid, user.gid) ||
-	    setresuid(user.uid, user.uid, user.uid)) {
+	if (setgroups(user.id.group_count, user.id.groups) ||
+	    setresgid(user.id.gid, user.id.gid, user.id.gid) ||
+	    setresuid(user.id.uid, user.id.uid, user.id.uid)) {
 		err = -errno;
 	} else {
 		restore_environment(environment, size);

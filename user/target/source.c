@@ -11,7 +11,9 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "target/identity.h"
 #include "target/procfs.h"
+#include "util/capability.h"
 
 #define MAX_FILE_SIZE (16 << 20)
 #define CACHE_BYTES (16 << 20)
@@ -29,6 +31,7 @@ struct source_file {
 
 struct source_reader {
 	int root;
+	struct identity owner;
 	char *directory; /* the working directory as seen from that root; NULL if unknown */
 	struct source_file files[CACHE_FILES];
 	int file_count;
@@ -62,7 +65,10 @@ struct source_reader *source_reader__new(const struct process *process)
 
 	if (!reader)
 		return NULL;
-	reader->root = openat(process__dir(process), "root", O_PATH | O_DIRECTORY | O_CLOEXEC);
+	reader->root = -1;
+	if (!identity__of_process(process__dir(process), &reader->owner))
+		reader->root =
+			openat(process__dir(process), "root", O_PATH | O_DIRECTORY | O_CLOEXEC);
 	reader->directory = working_directory(process);
 	return reader;
 }
@@ -89,8 +95,16 @@ void source_reader__free(struct source_reader *reader)
 	free(reader);
 }
 
-static int open_source(const struct source_reader *reader, const char *name)
+struct open_request {
+	const struct source_reader *reader;
+	const char *name;
+};
+
+static int open_requested(void *ctx)
 {
+	const struct open_request *request = ctx;
+	const struct source_reader *reader = request->reader;
+	const char *name = request->name;
 	char path[PATH_MAX];
 
 	if (name[0] == '/')
@@ -99,6 +113,25 @@ static int open_source(const struct source_reader *reader, const char *name)
 	    snprintf(path, sizeof(path), "%s/%s", reader->directory, name) >= (int)sizeof(path))
 		return -1;
 	return open_in_root(reader->root, path);
+}
+
+/* A process can give its code any file name, and must not get our rights to that file. */
+static int open_source(const struct source_reader *reader, const char *name)
+{
+	struct open_request request = { reader, name };
+	struct stat info;
+	int fd;
+
+	if (reader->owner.uid == geteuid() || !reader->owner.uid)
+		return open_requested(&request);
+	if (!geteuid() && have_capability(CAP_SETUID) && have_capability(CAP_SETGID))
+		return identity__run(&reader->owner, open_requested, &request);
+	/* We cannot act as that user, so the file's own mode must do. */
+	fd = open_requested(&request);
+	if (fd < 0 || (!fstat(fd, &info) && identity__may_read(&reader->owner, &info)))
+		return fd;
+	close(fd);
+	return -1;
 }
 
 /* Files in /proc and /sys pass for regular ones, but show the host. */

@@ -233,6 +233,20 @@ def test_a_recycled_pid_is_another_process(one_python, mode, script):
     assert result.summary["id_calls"] == 0
 
 
+def test_a_child_that_cannot_be_read_is_a_gap(one_python, script):
+    """The child of a process that may not be dumped is closed to us without CAP_SYS_PTRACE."""
+    program = script("""
+        import ctypes, shop
+        PR_SET_DUMPABLE = 4
+        ctypes.CDLL(None).prctl(PR_SET_DUMPABLE, 0)
+        shop.work_in_child(10)
+    """)
+    command = IDS.command("--", one_python, program)
+    result = run("setpriv", "--bounding-set", "-sys_ptrace", *command, env=IDS.env)
+    assert not result.summary["exact"]
+    assert "cannot read child process" in result.stderr
+
+
 @pytest.fixture
 def held(one_python, spawn, target):
     """A shop, a child of it that is held, and the objsnoop that is too stopped to let it go."""

@@ -157,7 +157,7 @@ static void consider(struct interpreter *interpreter, const struct mapping *mapp
 	const char *architecture;
 
 	if (fd < 0) {
-		if (fd == -EPERM || fd == -EACCES)
+		if (fd == -EPERM || fd == -EACCES || fd == -EMFILE || fd == -ENFILE)
 			*denied = fd;
 		return;
 	}
@@ -197,9 +197,10 @@ static int search(struct interpreter *interpreter, const char **foreign)
 	if (interpreter->binary)
 		return identify(interpreter);
 	if (denied)
-		return log_fail(denied,
-				"cannot open the files that process %d has mapped; run with sudo",
-				process__pid(interpreter->process));
+		return log_fail(denied, "cannot open the files that process %d has mapped; %s",
+				process__pid(interpreter->process),
+				denied == -EMFILE || denied == -ENFILE ? "raise `ulimit -Hn`"
+								       : "run with sudo");
 	return -ENOENT;
 }
 

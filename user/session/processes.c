@@ -24,18 +24,33 @@ static int start_tracing(struct session *session, struct process *process, enum 
 	return err;
 }
 
-/* A process that the user did not name may be anything, or gone already. */
+static int open_child(pid_t pid, struct process **process)
+{
+	int err = process__try_open(pid, process);
+
+	if (!err || err == -ESRCH)
+		return err;
+	return log_fail(err, "cannot read child process %d: %s; run `objsnoop doctor -p %d`", pid,
+			strerror(-err), pid);
+}
+
+/* A process that the user did not name may be gone already. */
 static int try_tracing(struct session *session, pid_t pid, bool late, const struct tracee *parent)
 {
 	struct process *process;
+	int err;
 
 	if (tracee__find(session, pid))
 		return 0;
 	/* Attaching can take longer than a process that waits in a probe will. */
 	events__drain(session);
-	if (process__try_open(pid, &process))
-		return -ESRCH;
-	return start_tracing(session, process, late ? ARRIVAL_LATE : ARRIVAL_NEW, parent);
+	err = open_child(pid, &process);
+	if (!err)
+		err = start_tracing(session, process, late ? ARRIVAL_LATE : ARRIVAL_NEW, parent);
+	/* It was Python, and only one that was killed while held has run none. */
+	if (err == -ENOENT || (err == -ESRCH && late))
+		follower__count_missed(session->follower);
+	return err;
 }
 
 /* A Python process that cannot be traced ends a session that has no other, or leaves a gap. */
@@ -146,11 +161,12 @@ static void on_finished(void *ctx, int status)
 	session->command_status = status;
 	mention_survivors(session);
 	if (!session->started && !session->err && follower__missed(session->follower))
-		session__fail(session,
-			      log_fail(-ESRCH,
-				       "%s ended before it could be traced; if it is a wrapper "
-				       "such as su or sudo, give the command that it runs",
-				       session->config.launch.command[0]));
+		session__fail(
+			session,
+			log_fail(-ESRCH,
+				 "%s ended before it could be traced; try again, or if it is a "
+				 "wrapper such as su or sudo, give the command that it runs",
+				 session->config.launch.command[0]));
 	if (!session->started && !session->err)
 		session__fail(
 			session,
@@ -190,11 +206,7 @@ static int attach_descendants(struct session *session, pid_t pid)
 
 		if (tracee__find(session, descendants[i]))
 			continue;
-		err = process__try_open(descendants[i], &process);
-		if (err && err != -ESRCH)
-			log_note("cannot read child process %d: %s", descendants[i],
-				 strerror(-err));
-		err = err ?: attach_running(session, process);
+		err = open_child(descendants[i], &process) ?: attach_running(session, process);
 		note_refusal(session, descendants[i], err);
 		traced += !err;
 	}

@@ -183,11 +183,12 @@ static void set_state(struct follower *follower, const struct hold *who, enum fo
 	bpf_map_update_elem(map, &who->pid, &process, BPF_EXIST);
 }
 
-static void count_missed(struct follower *follower)
+void follower__count_missed(struct follower *follower)
 {
 	__atomic_add_fetch(&follower->holds.status->missed, 1, __ATOMIC_RELAXED);
 }
 
+/* -EINVAL if what is mapped there is no regular file. */
 static int open_file_at(pid_t pid, u64 address)
 {
 	struct mapping *mappings = NULL;
@@ -197,10 +198,11 @@ static int open_file_at(pid_t pid, u64 address)
 	if (fd)
 		return fd;
 	count = process__mappings(process, &mappings);
-	fd = -ESRCH;
+	fd = count < 0 ? count : -ESRCH;
 	for (int i = 0; i < count; i++)
 		if (address >= mappings[i].start && address < mappings[i].end)
-			fd = process__open_mapped(process, &mappings[i]);
+			fd = mappings[i].inode ? process__open_mapped(process, &mappings[i])
+					       : -EINVAL;
 	mappings__free(mappings, count);
 	process__close(process);
 	return fd;
@@ -213,7 +215,7 @@ static int is_python(const struct follow_event *event)
 	struct binary *binary;
 
 	if (fd < 0)
-		return fd;
+		return fd == -EINVAL ? 0 : fd;
 	result = binary__open(fd, &binary);
 	if (result)
 		return result == -ENOMEM ? result : 0;
@@ -222,60 +224,89 @@ static int is_python(const struct follow_event *event)
 	return result;
 }
 
-static void on_new_code(struct follower *follower, const struct follow_event *event, bool late)
-{
-	const struct hold *who = &event->who;
-	int python = is_python(event);
-	const u8 nothing = 0;
+/* What became of a process that an event was about. */
+enum outcome {
+	SETTLED, /* it is not Python, or a hook has turned it down and has said what that means */
+	TAKEN,
+	GONE,
+	FAILED,
+};
 
-	if (python == -ESRCH || !holds__is_current(&follower->holds, who)) {
-		if (late)
-			count_missed(follower);
-	} else if (python < 0) {
-		log_note("cannot tell whether process %u is Python: %s", who->pid,
-			 strerror(-python));
-		count_missed(follower);
-		set_state(follower, who, FOLLOW_DORMANT);
-	} else if (!python) {
-		bpf_map_update_elem(bpf_map__fd(follower->bpf->maps.other_files), &event->file,
-				    &nothing, BPF_ANY);
-	} else if (!add_member(follower, who)) {
-		set_state(follower, who, FOLLOW_PYTHON);
-		if (follower->hooks.loaded(follower->hooks.ctx, (pid_t)who->pid, late))
-			return;
-		follower__drop(follower, (pid_t)who->pid);
-		if (late && !holds__is_current(&follower->holds, who))
-			count_missed(follower);
-	}
+static enum outcome outcome_of(int err)
+{
+	return err == -EEXIST ? SETTLED : err == -ESRCH ? GONE : FAILED;
 }
 
-static void on_forked(struct follower *follower, const struct follow_event *event, bool late)
+static enum outcome on_new_code(struct follower *follower, const struct follow_event *event,
+				bool late)
+{
+	const struct hold *who = &event->who;
+	int err, python = is_python(event);
+	const u8 nothing = 0;
+
+	if (python == -ESRCH || !holds__is_current(&follower->holds, who))
+		return GONE;
+	if (python < 0) {
+		log_note("cannot tell whether process %u is Python: %s", who->pid,
+			 strerror(-python));
+		set_state(follower, who, FOLLOW_DORMANT);
+		return FAILED;
+	}
+	if (!python) {
+		bpf_map_update_elem(bpf_map__fd(follower->bpf->maps.other_files), &event->file,
+				    &nothing, BPF_ANY);
+		return SETTLED;
+	}
+	err = add_member(follower, who);
+	if (err)
+		return outcome_of(err);
+	set_state(follower, who, FOLLOW_PYTHON);
+	if (follower->hooks.loaded(follower->hooks.ctx, (pid_t)who->pid, late))
+		return TAKEN;
+	follower__drop(follower, (pid_t)who->pid);
+	return late || holds__is_current(&follower->holds, who) ? SETTLED : GONE;
+}
+
+static enum outcome on_forked(struct follower *follower, const struct follow_event *event,
+			      bool late)
 {
 	int err = add_member(follower, &event->who);
 
-	if (!err)
-		follower->hooks.forked(follower->hooks.ctx, (pid_t)event->parent,
-				       (pid_t)event->who.pid, late);
-	else if (err != -EEXIST && (late || err != -ESRCH))
-		count_missed(follower);
+	if (err)
+		return outcome_of(err);
+	follower->hooks.forked(follower->hooks.ctx, (pid_t)event->parent, (pid_t)event->who.pid,
+			       late);
+	if (table__find(&follower->members, &event->who.pid))
+		return TAKEN;
+	return late || holds__is_current(&follower->holds, &event->who) ? SETTLED : GONE;
+}
+
+/* A hook is told of a late process, but not of a hold that the guardian ends while it runs. */
+static bool ran_unseen(const struct follower *follower, const struct hold *who,
+		       enum outcome outcome, bool late)
+{
+	if (outcome == SETTLED || outcome == FAILED)
+		return outcome == FAILED;
+	return late ? outcome == GONE : holds__broken(&follower->holds, who);
 }
 
 static int on_event(void *ctx, void *data, size_t size __attribute__((unused)))
 {
 	const struct follow_event *event = data;
 	struct follower *follower = ctx;
-	bool late = !event->held || !holds__in_force(&follower->holds, &event->who);
+	enum outcome outcome = SETTLED;
+	bool late;
 
 	holds__set_working(&follower->holds, true);
+	late = !event->held || !holds__in_force(&follower->holds, &event->who);
 	if (event->kind == FOLLOW_NEW_CODE)
-		on_new_code(follower, event, late);
+		outcome = on_new_code(follower, event, late);
 	else if (event->kind == FOLLOW_FORKED)
-		on_forked(follower, event, late);
+		outcome = on_forked(follower, event, late);
 	else
 		end_if_member(follower, (pid_t)event->who.pid, event->who.image);
-	if (!late && holds__broken(&follower->holds, &event->who) &&
-	    table__find(&follower->members, &event->who.pid))
-		count_missed(follower);
+	if (ran_unseen(follower, &event->who, outcome, late))
+		follower__count_missed(follower);
 	if (event->held)
 		holds__release(&follower->holds, &event->who);
 	holds__set_working(&follower->holds, false);

@@ -54,6 +54,8 @@ void follower__release(struct follower *follower, pid_t pid);
 
 /* How many processes may have run Python without a hook being called. */
 u64 follower__missed(const struct follower *follower);
+/* Adds one that a hook came too late for. */
+void follower__count_missed(struct follower *follower);
 
 /* The running descendants of @pid, parents first. Returns their number; free the list. */
 int list_descendants(pid_t pid, pid_t **descendants);

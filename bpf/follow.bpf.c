@@ -16,6 +16,7 @@
 /* The kernel dictates the parameters of programs and callbacks. */
 #pragma clang diagnostic ignored "-Wunused-parameter"
 
+#define EBUSY 16
 #define SIGSTOP 19
 #define PIDTYPE_PGID 2
 #define FAULT_ON_INSTRUCTION (1 << 4)
@@ -239,6 +240,23 @@ static long identify_file(struct task_struct *task, struct vm_area_struct *area,
 	return 0;
 }
 
+/*
+ * The look-up fails while someone changes the mappings, as the kernel does for every uprobe that
+ * goes into the same file elsewhere. User space must then look, or Python would start unheld. With
+ * several threads that is too common to stop for, and the next fault tries again.
+ */
+static __always_inline bool may_be_new_code(struct task_struct *task, u64 address,
+					    struct followed *process, struct file_identity *file)
+{
+	if (bpf_find_vma(task, address, identify_file, file, 0) == -EBUSY)
+		return task->signal->live.counter == 1 && !status.holds_off && !stop_would_harm();
+	if (!file->inode || file->inode == process->last_inode ||
+	    bpf_map_lookup_elem(&other_files, file))
+		return false;
+	process->last_inode = file->inode;
+	return true;
+}
+
 SEC("tp_btf/page_fault_user")
 int BPF_PROG(on_fault, unsigned long address, struct pt_regs *regs, unsigned long error_code)
 {
@@ -261,11 +279,8 @@ int BPF_PROG(on_fault, unsigned long address, struct pt_regs *regs, unsigned lon
 	}
 	if (process->state != FOLLOW_SEARCHING || !(error_code & FAULT_ON_INSTRUCTION))
 		return 0;
-	bpf_find_vma(task, address, identify_file, &event.file, 0);
-	if (!event.file.inode || event.file.inode == process->last_inode ||
-	    bpf_map_lookup_elem(&other_files, &event.file))
+	if (!may_be_new_code(task, address, process, &event.file))
 		return 0;
-	process->last_inode = event.file.inode;
 	event.kind = FOLLOW_NEW_CODE;
 	event.address = address;
 	report(&event, process);

@@ -33,8 +33,8 @@ class Mode:
         snoop = spawn(*before, *self.command("-p", pid, *flags, program=program))
         return snoop.wait_for(lambda: snoop.records)
 
-    def check(self, summary, work):
-        """The summary shows this much work, and no gap."""
+    def check(self, summary, work, abrupt=False):
+        """The summary shows this much work, and no gap. An abrupt end has no last reading."""
         assert not summary["losses"], summary["losses"]
         if self.name == "ids":
             site = {"file": SHOP.name, "line": line_of(SHOP)}
@@ -44,7 +44,7 @@ class Mode:
         error = 0 if self.name == "exact" else max(0.1, 5 / math.sqrt(orders["samples"]))
         assert error < 0.7, "too few samples to tell"
         assert orders["born"] == pytest.approx(work * self.scale, rel=error, abs=0)
-        assert summary["exact"] or self.name == "sampled"
+        assert summary["exact"] or self.name == "sampled" or abrupt
 
 
 EXACT = Mode("exact", ("top", "--exact"))

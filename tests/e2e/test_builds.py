@@ -86,6 +86,7 @@ def check(request, script):
         # Some versions put the product into one of its operands.
         assert total(floats, "born") >= 3 * ROUNDS
         assert total(floats, "alive") == 0
+        assert any("JIT" in note for note in result.summary["notes"]) == (program == WITH_JIT)
 
     return check
 
@@ -133,7 +134,6 @@ def test_gevent(library_python, check):
 
 
 @pytest.mark.pythons("3.14")
-@pytest.mark.parametrize("check", ["exact"], indirect=True)
 def test_subinterpreters(python, check):
     check(python, SUBINTERPRETERS)
 

@@ -5,6 +5,7 @@ import http.client
 import os
 import signal
 import socket
+from pathlib import Path
 
 import pytest
 from harness import wait_until
@@ -39,9 +40,10 @@ def server_command(name, python, fd):
         if not python.has("gunicorn"):
             pytest.skip("gunicorn is not installed")
         return [python, "-m", "gunicorn", "-w", WORKERS, "-b", f"fd://{fd}", "shop"]
-    uwsgi = FETCHED / "uwsgi/bin/uwsgi"
+    # The distribution's loads libpython through a plugin.
+    uwsgi = FETCHED / "uwsgi/bin/uwsgi" if name == "uwsgi" else Path("/usr/bin/uwsgi_python3")
     if not uwsgi.exists():
-        pytest.skip("uWSGI is not installed: scripts/get-pythons fetches it")
+        pytest.skip(f"{uwsgi} is not installed: run scripts/setup and scripts/get-pythons")
     flags = f"--master --processes {WORKERS} --http-socket fd://{fd} --disable-logging"
     return [uwsgi, *flags.split(), "--wsgi-file", SHOP]
 
@@ -56,7 +58,7 @@ def exercise_pool(mode, spawn, master, submit, retire):
     wait_until(lambda: children_of(master.pid) - first, "a new worker")
     wait_until(lambda: served.append(submit(50)) or served[-1] not in first, "it to serve")
     summary = snoop.interrupt().summary
-    mode.check(summary, 50 * len(served))
+    mode.check(summary, 50 * len(served), abrupt=True)
     assert {master.pid, *first, *served} <= set(summary["pids"])
 
 
@@ -66,7 +68,7 @@ def kill_all(workers):
 
 
 @every_mode
-@pytest.mark.parametrize("server", ["gunicorn", "uwsgi"])
+@pytest.mark.parametrize("server", ["gunicorn", "uwsgi", "uwsgi-plugin"])
 def test_web_server(one_python, server, mode, spawn):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         fd, port = listener.fileno(), listener.getsockname()[1]

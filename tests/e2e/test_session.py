@@ -181,8 +181,12 @@ def test_the_targets_death_gives_the_summary(some_python, attached):
     app.send(1000)
     app.wait_for("done")
     app.signal(signal.SIGKILL)
-    born, died, alive = orders(snoop.finish().summary)
+    summary = snoop.finish().summary
+    born, died, alive = orders(summary)
     assert (born, died + alive) == (1000, 1000)
+    # Only the last reading finds the deaths that an older Python does not announce.
+    assert summary["exact"] == (some_python.version >= (3, 13, 3))
+    assert alive == 100 or not summary["exact"]
 
 
 def test_alive_is_read_as_an_attached_process_shuts_down(some_python, attached):

@@ -204,7 +204,8 @@ u64 profile__lost(const struct profile *profile)
 
 bool profile__exact(const struct profile *profile)
 {
-	return profile->mode != MODE_SAMPLED && !(profile->unknown & UNKNOWN_ID_TOTALS) &&
+	return profile->mode != MODE_SAMPLED &&
+	       !(profile->unknown & (UNKNOWN_ID_TOTALS | UNKNOWN_LAST_ALIVE)) &&
 	       !profile__lost(profile);
 }
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "alive.h"
+#include "gate/resident/map.h"
 #include "session/internal.h"
 #include "util/clock.h"
 
@@ -87,6 +88,14 @@ static bool sweep_batch(struct tracee *tracee, struct batch *batch)
 	return true;
 }
 
+static bool is_compiled_code(const struct mapping *mapping)
+{
+	bool is_gate = mapping->end - mapping->start == GATE_STATE;
+
+	return mapping->executable && !is_gate &&
+	       (!*mapping->path || strstr(mapping->path, "[anon:"));
+}
+
 /* The JIT's code frees objects where no probe can be, and lives in anonymous memory. */
 static void notice_jit(struct tracee *tracee)
 {
@@ -94,13 +103,11 @@ static void notice_jit(struct tracee *tracee)
 	struct mapping *mappings;
 	int count;
 
-	if (!tracee->sites->has_jit || !state->sees_all_births || tracee->runs_jit)
+	if (!tracee->sites->has_jit || !state->counts_births || tracee->runs_jit)
 		return;
 	count = process__mappings(tracee->process, &mappings);
 	for (int i = 0; i < count; i++)
-		if (mappings[i].executable &&
-		    (!*mappings[i].path || strstr(mappings[i].path, "[anon:")))
-			tracee->runs_jit = true;
+		tracee->runs_jit |= is_compiled_code(&mappings[i]);
 	if (count >= 0)
 		mappings__free(mappings, count);
 	if (tracee->runs_jit) {
@@ -147,7 +154,7 @@ void sweep__last(struct tracee *tracee)
 	tracee->read_last = true;
 	interval__meter(tracee);
 	tracee->sweep_cursor = 0;
-	if (!sweep(tracee, ~0ULL) && tracee->ledger.tenants.count &&
+	if (!sweep(tracee, ~0ULL) && tracee->ledger.tenants.count && tracee->state->counts_births &&
 	    !tracee->state->sees_all_deaths && !tracee->replaced)
 		tracee->session->unknown |= UNKNOWN_LAST_ALIVE;
 	holders__prepare_last(tracee);

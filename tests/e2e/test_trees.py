@@ -95,6 +95,33 @@ def test_a_daemon_is_followed_when_its_parents_are_gone(one_python, mode, script
     assert len(summary["pids"]) == 3
 
 
+@every_mode
+def test_a_daemon_started_as_a_job_is_not_hung_up(one_python, mode, script, spawn, target):
+    """The kernel sends SIGHUP to a job that loses its leader while a member is stopped."""
+    shell = script("""
+        import os
+        for _ in range(4):
+            if not os.fork():
+                os.setpgid(0, 0)
+                os.write(1, b"job %d\\n" % os.getpid())
+                while input():
+                    pass
+                if not os.fork():
+                    os.setsid()
+                    print("survived")
+                os._exit(0)
+            os.wait()
+    """)
+    app = spawn(one_python, "-S", shell)
+    for round in range(1, 5):
+        job = int(app.wait_for("job", round).stdout.split("job ")[-1].split()[0])
+        snoop = mode.attach(spawn, job)
+        warm_up(snoop, [job], lambda: app.send("nudge"))
+        app.send()
+        snoop.finish()
+        assert app.stdout.count("survived") == round
+
+
 @both_modes
 def test_a_thread_that_was_there_before_may_fork(one_python, mode, spawn, target):
     code = "import shop, threading; threading.Thread(target=shop.main).start()"

@@ -53,6 +53,7 @@ struct tracee {
 	bool shutting_down; /* it waits for its last reading */
 	bool replaced;	    /* by an exec */
 	bool read_last;
+	u64 leaves_by_ns; /* while it waits on after that reading */
 	bool runs_jit;
 	bool app_took_ids; /* here, or before the fork that made this process */
 	struct tracee *next;
@@ -155,6 +156,8 @@ void events__on_death(void *tracee, const struct tenant *tenant, const struct ev
 void sweep__some(struct tracee *tracee, u64 deadline);
 /* Looks at all of them, for the last time. */
 void sweep__last(struct tracee *tracee);
+/* Lets it exit after that, as soon as this can do its children no harm. */
+void sweep__let_go(struct tracee *tracee);
 /* Lets a process that waits for that do so without using a CPU. */
 void sweep__park(struct tracee *tracee);
 

@@ -37,8 +37,11 @@ double session__time(const struct session *session, u64 ns)
 static void on_drain(void *ctx)
 {
 	struct session *session = ctx;
+	const struct tracee_entry *entry;
 
 	events__drain(session);
+	table__for_each(&session->running, entry)
+		sweep__let_go(entry->tracee);
 	holders__poll(session);
 	if (session->hooks.idle && !session->err)
 		session__fail(session, session->hooks.idle(session->hooks.ctx));

@@ -9,6 +9,7 @@
 #include "util/clock.h"
 
 #define BATCH 16384
+#define LONGEST_DELAY_NS (3 * NS_PER_SECOND)
 
 struct batch {
 	u64 addresses[BATCH];
@@ -147,6 +148,18 @@ void sweep__park(struct tracee *tracee)
 		__atomic_store_n(&tracee->state->released, true, __ATOMIC_RELEASE);
 }
 
+void sweep__let_go(struct tracee *tracee)
+{
+	struct session *session = tracee->session;
+
+	if (!tracee->leaves_by_ns || (!session->stopping && now_ns() < tracee->leaves_by_ns &&
+				      follower__exit_would_hang_up(session->follower, tracee->pid)))
+		return;
+	tracee->leaves_by_ns = 0;
+	__atomic_store_n(&tracee->state->released, true, __ATOMIC_RELEASE);
+	follower__release(session->follower, tracee->pid);
+}
+
 void sweep__last(struct tracee *tracee)
 {
 	if (tracee->read_last)
@@ -161,6 +174,6 @@ void sweep__last(struct tracee *tracee)
 	if (!tracee->shutting_down)
 		return;
 	holders__finish(tracee);
-	__atomic_store_n(&tracee->state->released, true, __ATOMIC_RELEASE);
-	follower__release(tracee->session->follower, tracee->pid);
+	tracee->leaves_by_ns = now_ns() + LONGEST_DELAY_NS;
+	sweep__let_go(tracee);
 }

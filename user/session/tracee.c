@@ -231,6 +231,7 @@ void tracee__end(struct tracee *tracee)
 	if (session->driver)
 		session->driver->end(session->driver->ctx, tracee);
 	sweep__last(tracee);
+	sweep__let_go(tracee);
 	__atomic_store_n(&tracee->state->active, false, __ATOMIC_RELEASE);
 	session->last_end_ns = now_ns();
 	events__drain(session);

@@ -510,6 +510,19 @@ void follower__release(struct follower *follower, pid_t pid)
 	member->hold.pid = 0;
 }
 
+bool follower__exit_would_hang_up(const struct follower *follower, pid_t pid)
+{
+	pid_t group = getpgid(pid);
+	struct task_stat stat;
+
+	if (procfs__stat(pid, &stat) || getpgid(stat.parent) == group ||
+	    getsid(stat.parent) != getsid(pid))
+		return false;
+	/* In this order, as a child is a newborn until its hold is on record. */
+	return __atomic_load_n(&follower->holds.status->newborns, __ATOMIC_ACQUIRE) > 0 ||
+	       holds__any_in_group(&follower->holds, group, pid);
+}
+
 u64 follower__missed(const struct follower *follower)
 {
 	return follower->holds.status->missed;

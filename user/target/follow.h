@@ -52,6 +52,12 @@ int follower__hold(struct follower *follower, pid_t pid);
 /* Does nothing unless it is held. */
 void follower__release(struct follower *follower, pid_t pid);
 
+/*
+ * When the process that ties a job to its shell exits, the kernel sends SIGHUP to the rest of the
+ * job if any of it is stopped. True if that could now happen through a hold. A daemon forks so.
+ */
+bool follower__exit_would_hang_up(const struct follower *follower, pid_t pid);
+
 /* How many processes may have run Python without a hook being called. */
 u64 follower__missed(const struct follower *follower);
 /* Adds one that a hook came too late for. */

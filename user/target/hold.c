@@ -154,6 +154,17 @@ void holds__release(const struct holds *holds, const struct hold *hold)
 	bpf_map_delete_elem(holds->map, hold);
 }
 
+bool holds__any_in_group(const struct holds *holds, pid_t group, pid_t except)
+{
+	struct hold hold;
+
+	for (int err = bpf_map_get_next_key(holds->map, NULL, &hold); !err;
+	     err = bpf_map_get_next_key(holds->map, &hold, &hold))
+		if ((pid_t)hold.pid != except && getpgid((pid_t)hold.pid) == group)
+			return true;
+	return false;
+}
+
 static void release_older_than(const struct holds *holds, u64 age_ns)
 {
 	struct hold hold, next;

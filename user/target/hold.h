@@ -34,3 +34,6 @@ bool holds__in_force(const struct holds *holds, const struct hold *hold);
 /* Whether it has been continued since, by the guardian or anyone else. */
 bool holds__broken(const struct holds *holds, const struct hold *hold);
 void holds__release(const struct holds *holds, const struct hold *hold);
+
+/* Whether a process of this group, other than @except, is held. */
+bool holds__any_in_group(const struct holds *holds, pid_t group, pid_t except);

@@ -46,7 +46,7 @@ static bool find_used_pages(const struct sweep *sweep, u64 start, u64 pages, boo
 
 static void copy_or_clear(const struct sweep *sweep, bool wanted, u64 address, u8 *out, u64 size)
 {
-	if (!wanted || process__read(sweep->scan->reader->process, address, out, size))
+	if (!wanted || process__peek(sweep->scan->reader->process, address, out, size))
 		memset(out, 0, size);
 }
 

@@ -42,7 +42,7 @@ static int read_process(void *ctx, u64 address, void *out, size_t size)
 	if (is_device(reader__mapping(reader, address)) ||
 	    is_device(reader__mapping(reader, address + size - 1)))
 		return -EFAULT;
-	return process__read(reader->process, address, out, size);
+	return process__peek(reader->process, address, out, size);
 }
 
 int reader__new(memory_source source, void *ctx, struct reader **out)

@@ -14,6 +14,7 @@
 struct batch {
 	u64 addresses[BATCH];
 	u32 clocks[BATCH];
+	bool dying[BATCH];
 	u8 headers[BATCH * sizeof(struct object_header)];
 	u32 count;
 };
@@ -34,6 +35,7 @@ static void choose(struct tracee *tracee, struct batch *batch, u64 now)
 		    !ledger__can_judge(&tracee->ledger, tenant, now))
 			continue;
 		batch->addresses[batch->count] = tenant->address;
+		batch->dying[batch->count] = tenant->dying;
 		batch->clocks[batch->count++] = tenant->clock;
 	}
 }
@@ -56,6 +58,7 @@ static void judge(struct tracee *tracee, const struct batch *batch, u64 now)
 		struct object_header header = { 0 };
 
 		if (!tenant || tenant->clock != batch->clocks[i] ||
+		    tenant->dying != batch->dying[i] ||
 		    !ledger__can_judge(&tracee->ledger, tenant, now))
 			continue;
 		memcpy(&header, &batch->headers[(size_t)i * size], size);
@@ -173,7 +176,9 @@ void sweep__last(struct tracee *tracee)
 	holders__prepare_last(tracee);
 	if (!tracee->shutting_down)
 		return;
+	tracer__set_busy(tracee->session->tracer, true);
 	holders__finish(tracee);
+	tracer__set_busy(tracee->session->tracer, false);
 	tracee->leaves_by_ns = now_ns() + LONGEST_DELAY_NS;
 	sweep__let_go(tracee);
 }

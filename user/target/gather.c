@@ -108,6 +108,18 @@ static void copy_out(const struct table *spans, const u64 *addresses, size_t cou
 	}
 }
 
+int process__peek(const struct process *process, u64 address, void *out, size_t size)
+{
+	struct iovec local = { out, size }, remote = { (void *)address, size };
+	ssize_t got = process_vm_readv(process__pid(process), &local, 1, &remote, 1, 0);
+
+	if (got < 0 && errno != EFAULT)
+		return process__read(process, address, out, size);
+	if (!process__alive(process))
+		return -ESRCH;
+	return got == (ssize_t)size ? 0 : -EFAULT;
+}
+
 int process__gather(const struct process *process, const u64 *addresses, size_t count, size_t size,
 		    void *out)
 {

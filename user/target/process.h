@@ -46,6 +46,8 @@ int process__usage(const struct process *process, struct usage *usage);
 
 /* All or nothing, and silent: a failed read is ordinary. Safe from any thread. */
 int process__read(const struct process *process, u64 address, void *out, size_t size);
+/* For an address that may be wild: a failed process__read() locks the target's mappings. */
+int process__peek(const struct process *process, u64 address, void *out, size_t size);
 int process__write(struct process *process, u64 address, const void *data, size_t size);
 
 /* Reads @size bytes at each address, in bulk. What cannot be read comes back as zeros. */

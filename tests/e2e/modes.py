@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: BSD-2-Clause
 """Traces workloads/shop.py in each of the three ways, and checks the count."""
 
-import math
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -41,7 +40,7 @@ class Mode:
             assert total(summary["sites"], "id_calls", **site) == work
             return
         (orders,) = select(summary["types"], type="Order")
-        error = 0 if self.name == "exact" else max(0.1, 5 / math.sqrt(orders["samples"]))
+        error = 0 if self.name == "exact" else max(0.1, 5 * orders["born_error"] / orders["born"])
         assert error < 0.7, "too few samples to tell"
         assert orders["born"] == pytest.approx(work * self.scale, rel=error, abs=0)
         assert summary["exact"] or self.name == "sampled" or abrupt

@@ -101,7 +101,8 @@ def test_parallel_threads_are_all_counted(free_threaded_python, script, target, 
     path = script(source)
     summary = trace_attached(target(free_threaded_python, path), spawn, "--overhead", "30").summary
     (row,) = select(summary["sites"], file=path, line=line_of(path), type="dict")
-    assert row["born"] == pytest.approx(8_000_000, rel=0.1)
+    assert row["born"] == pytest.approx(8_000_000, abs=5 * row["born_error"])
+    assert row["born_error"] < 600_000
     assert row["freelist_hits"] == pytest.approx(row["born"], rel=0.01)
     assert row["temporary"] == pytest.approx(row["born"], rel=0.01)
 

@@ -3,7 +3,7 @@
 #include "resident.h"
 
 #define LANE_PROBES 16
-#define CREDIT_PER_STEP 8 /* samples between two halvings of the rate, once the credit is gone */
+#define CREDIT_PER_STEP 48 /* samples between two halvings of the rate, once the credit is gone */
 
 /* The first lane is no thread's: trampolines count in it whatever happens. */
 struct gate_lane *lane__of_thread(void)

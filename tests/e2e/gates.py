@@ -97,7 +97,7 @@ def pointers_into_gate(pid):
 
 def assert_no_gate(pid):
     assert not code_is_changed(pid)
-    assert not pointers_into_gate(pid)
+    assert not (left := pointers_into_gate(pid)), [hex(word) for word in left]
 
 
 def start_top(spawn, *pids, flags=(), interval="0.05"):

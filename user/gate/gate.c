@@ -182,6 +182,16 @@ static int take_hooks_out(struct gate *gate, u32 hooks)
 	return err;
 }
 
+/* If it is not, the interpreter is just starting, and the gate puts that hook in later. */
+static bool hash_heir_is_ready(const struct gate *gate)
+{
+	u32 flags = 0;
+
+	if (gate->setup.hash_heir_flags)
+		process__read(gate->process, gate->setup.hash_heir_flags, &flags, sizeof(flags));
+	return flags & TYPE_READY;
+}
+
 /*
  * The gate puts the allocator hooks in itself at its next visit, because only it can do so
  * atomically. id() may come before any birth, and no other tool wants its slot.
@@ -195,7 +205,8 @@ static int switch_on(struct gate *gate)
 	err = err
 		      ?: process__write(gate->process, gate->base + GATE_LANES, visit_now,
 					sizeof(visit_now));
-	err = err ?: gate_hook__set(&gate->setup.hooks[HOOK_HASH], gate->process, true);
+	if (!err && hash_heir_is_ready(gate))
+		err = gate_hook__set(&gate->setup.hooks[HOOK_HASH], gate->process, true);
 	return err ?: gate_hook__set(&gate->setup.hooks[HOOK_ID], gate->process, true);
 }
 

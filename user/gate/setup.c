@@ -76,12 +76,15 @@ static int find_allocators(struct gate_setup *setup, const struct interpreter *i
 	return 0;
 }
 
-static int find_hash(struct gate_hook *hook, const struct interpreter *interpreter)
+static int find_hash(struct gate_setup *setup, const struct interpreter *interpreter)
 {
+	u64 heir = interpreter__symbol(interpreter, "PyCMethod_Type");
+	struct gate_hook *hook = &setup->hooks[HOOK_HASH];
 	u64 type = interpreter__symbol(interpreter, "PyCFunction_Type");
 
-	if (hook->slot || !type)
+	if (hook->slot || !type || !heir)
 		return 0;
+	setup->hash_heir_flags = heir + interpreter->layout.type_flags;
 	hook->slot = type + interpreter->layout.type_flags - HASH_TO_FLAGS;
 	return process__read(interpreter->process, hook->slot, &hook->original,
 			     sizeof(hook->original));
@@ -148,7 +151,7 @@ int gate_setup__fill(struct gate_setup *setup, const struct interpreter *interpr
 	u64 bias = interpreter->bias;
 	int err = find_allocators(setup, interpreter, plan);
 
-	err = err ?: find_hash(&setup->hooks[HOOK_HASH], interpreter);
+	err = err ?: find_hash(setup, interpreter);
 	if (err)
 		return err;
 	setup->filter = base + GATE_FILTER;

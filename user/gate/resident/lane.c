@@ -118,6 +118,9 @@ static bool swap_hooks(u32 hooks, bool in)
 		hooks ^= 1U << index;
 		if (!hook->slot)
 			continue;
+		if (in && index == HOOK_HASH &&
+		    !(*(const u32 *)gate.setup.hash_heir_flags & TYPE_READY))
+			continue;
 		all &= in ? swap(hook->slot, hook->original, hook->replacement)
 			  : swap(hook->slot, hook->replacement, hook->original);
 	}

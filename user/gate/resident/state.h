@@ -47,6 +47,7 @@ enum gate_function {
 #define HOOK_UNTRACK (HOOK_ID + 2)
 #define HOOK_HASH (HOOK_ID + 3) /* goes in before HOOK_ID, and out after it */
 #define HOOK_COUNT (HOOK_ID + 4)
+#define TYPE_READY (1U << 12)
 #define ID_HOOKS (1U << HOOK_ID | 1U << HOOK_HASH)
 
 /* Offsets from GATE_CODE, which begins with this table. */
@@ -80,6 +81,8 @@ struct gate_setup {
 	u32 gc_header;
 	u64 managed_flags;	       /* type flags that put two more words before an object */
 	u16 key_sizes[GATE_KEY_SIZES]; /* of dict keys, where the object allocator serves them */
+	u64 hash_heir_flags; /* of the type that would inherit HOOK_HASH for good, were it not ready
+			      */
 	struct gate_hook hooks[HOOK_COUNT];
 };
 

@@ -103,7 +103,7 @@ static void sweep(struct world *world)
 
 		assert_true(tenant || !object->alive);
 		if (object->alive)
-			ledger__found_alive(tenant);
+			ledger__found_alive(tenant, true);
 		else if (tenant)
 			ledger__found_dead(&world->ledger, tenant, 0, world->time);
 	}
@@ -245,12 +245,32 @@ static void the_variance_is_that_of_repeated_sampling(void **state)
 	assert_true(fabs(claimed / squared_errors - 1) < 0.1);
 }
 
+static void a_look_during_the_finalizer_does_not_undo_the_death(void **state)
+{
+	struct world world = { 0 };
+	struct tenant *tenant;
+
+	(void)state;
+	profile__init(&world.profile, MODE_EXACT);
+	ledger__init(&world.ledger, &world.profile, 7, NULL);
+	bear(&world, world.heap);
+	tell(&world, world.heap,
+	     (struct event){ .kind = EVENT_DEATH, .flags = FLAG_MAY_REVIVE | FLAG_BY_GC });
+	tenant = ledger__find(&world.ledger, address_of(&world, world.heap));
+	ledger__found_alive(tenant, false);
+	ledger__found_dead(&world.ledger, tenant, 0, world.time);
+	assert_int_equal(counted(&world, world.heap->line)->freed_by_gc, world.heap->weight);
+	ledger__close(&world.ledger);
+	profile__clear(&world.profile);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(counts_are_true_whether_or_not_deaths_are_seen),
 		cmocka_unit_test(merged_survivors_take_all_their_weight_and_bytes_to_the_grave),
 		cmocka_unit_test(the_variance_is_that_of_repeated_sampling),
+		cmocka_unit_test(a_look_during_the_finalizer_does_not_undo_the_death),
 		cmocka_unit_test(a_header_is_not_trusted_in_the_middle_of_a_birth_or_resize),
 	};
 

@@ -56,6 +56,7 @@ static void note_death(struct ledger *ledger, struct tenant *tenant, const struc
 		       u32 flags, u64 clock, u64 time)
 {
 	tenant->dying = true;
+	tenant->seen_alive = false;
 	tenant->temporary = (u32)clock - tenant->clock <= TEMPORARY_BIRTHS;
 	tenant->by_gc = flags & FLAG_BY_GC;
 	tenant->lifetime_bucket = lifetime_bucket(tenant->born_ns, time);
@@ -298,9 +299,11 @@ void ledger__found_dead(struct ledger *ledger, struct tenant *tenant, u32 flags,
 	drop(ledger, tenant);
 }
 
-void ledger__found_alive(struct tenant *tenant)
+void ledger__found_alive(struct tenant *tenant, bool last_look)
 {
-	tenant->dying = false;
+	if (last_look || tenant->seen_alive)
+		tenant->dying = false;
+	tenant->seen_alive = true;
 }
 
 void ledger__merge(struct ledger *ledger, struct tenant *kept, struct tenant *dropped)

@@ -22,6 +22,8 @@ struct tenant {
 	bool dying : 1;		/* its death is seen, and stands unless the finalizer revives it */
 	bool temporary : 1;	/* this and the next two describe that death */
 	bool by_gc : 1;
+	bool seen_alive : 1; /* since that death, which may mean no more than that the finalizer
+				runs */
 	u8 lifetime_bucket;
 };
 
@@ -77,7 +79,7 @@ bool ledger__can_judge(const struct ledger *ledger, struct tenant *tenant, u64 n
 
 /* What a look at the header showed. @flags may say FLAG_BY_GC. */
 void ledger__found_dead(struct ledger *ledger, struct tenant *tenant, u32 flags, u64 now);
-void ledger__found_alive(struct tenant *tenant);
+void ledger__found_alive(struct tenant *tenant, bool last_look);
 
 /*
  * Makes @kept stand for @dropped too. They must be of one cell, whose counts then stay right.

@@ -64,7 +64,7 @@ static void judge(struct tracee *tracee, const struct batch *batch, u64 now)
 		memcpy(&header, &batch->headers[(size_t)i * size], size);
 		if (tenant__has_type(tenant, header__type(layout, &header)) &&
 		    header__counts(layout, &header, tenant->address))
-			ledger__found_alive(tenant);
+			ledger__found_alive(tenant, tracee->read_last);
 		else
 			ledger__found_dead(&tracee->ledger, tenant, 0, now);
 	}

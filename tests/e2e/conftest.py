@@ -14,6 +14,7 @@ A test runs once for each interpreter of the fixture that it names:
 import contextlib
 import os
 import re
+import signal
 import shutil
 import tempfile
 import textwrap
@@ -33,6 +34,12 @@ GROUPS = {
     "library_python": interpreters.WITH_LIBRARIES,
 }
 UNWANTED = "unwanted"
+
+
+def pytest_configure():
+    # A shell's background jobs ignore these. Programs would inherit that, unless objsnoop ran them.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGQUIT, signal.SIG_DFL)
 
 
 def pytest_addoption(parser):

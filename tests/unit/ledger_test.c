@@ -255,7 +255,9 @@ static void a_look_during_the_finalizer_does_not_undo_the_death(void **state)
 	ledger__init(&world.ledger, &world.profile, 7, NULL);
 	bear(&world, world.heap);
 	tell(&world, world.heap,
-	     (struct event){ .kind = EVENT_DEATH, .flags = FLAG_MAY_REVIVE | FLAG_BY_GC });
+	     (struct event){ .kind = EVENT_DEATH,
+			     .flags = FLAG_MAY_REVIVE | FLAG_BY_GC,
+			     .other = world.time });
 	tenant = ledger__find(&world.ledger, address_of(&world, world.heap));
 	ledger__found_alive(tenant, false);
 	ledger__found_dead(&world.ledger, tenant, 0, world.time);

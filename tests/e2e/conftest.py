@@ -14,8 +14,8 @@ A test runs once for each interpreter of the fixture that it names:
 import contextlib
 import os
 import re
-import signal
 import shutil
+import signal
 import tempfile
 import textwrap
 from pathlib import Path

@@ -86,6 +86,21 @@ def test_counts_under_other_allocators(some_python, script, target, allocator):
     check_census(target(some_python, script(CENSUS), env={"PYTHONMALLOC": allocator}))
 
 
+def test_pointers_that_look_like_a_header_are_no_object(free_threaded_python, script, target):
+    app = script("""
+        import array, mmap, ctypes
+        class Plain: pass
+        kept, region = Plain(), mmap.mmap(-1, 1 << 26)
+        start = ctypes.addressof(ctypes.c_char.from_buffer(region))
+        with_tracked_bit = (start >> 25) + 1 << 25 | 1 << 24
+        table = array.array("Q", [start, with_tracked_bit, 0, id(Plain)] * 8)
+        print("ready")
+        input()
+    """)
+    (row,) = select(heap(target(free_threaded_python, app))["types"], type="Plain")
+    assert row["count"] == 1
+
+
 @EVERY_BUILD
 def test_untracked_objects_and_their_bytes(python, script, target):
     """What realloc and free leave behind looks much like these."""

@@ -227,7 +227,9 @@ static const struct py_type *mimalloc_object(struct reader *reader, u64 address,
 	     (!owner && (words[2] & MERGED_STATE) != MERGED_STATE)))
 		return NULL;
 	object.type = reader__type(reader, words[3]);
-	if (!object.type || object__is_tracked(reader, &object))
+	/* Its thread may have ended. But a pointer can pass for the count and the flags. */
+	if (!object.type ||
+	    (object__is_tracked(reader, &object) && !reader__mapping(reader, words[1])))
 		return object.type;
 	if (header__immortal(&reader->layout, &object.header))
 		return !owner && local == ~0U && !words[2] ? object.type : NULL;

@@ -101,7 +101,7 @@ def test_processes_come_and_go_and_no_counter_falls(shop, serve):
 
 
 def test_sampled_figures_are_near_the_truth(script, target, some_python, serve, token):
-    program, server = target(some_python, script(SHOP), token), serve()
+    program, server = target(some_python, script(SHOP), token), serve("--overhead", 20)
     do(program, "make(1000); KEPT.clear()")
     server.wait_for("processes", 1)
     do(program, "[(make(100_000), KEPT.clear()) for _ in range(50)]")

@@ -18,7 +18,7 @@ TASKS = """
     import celery, os, shop, sys
     app = celery.Celery("tasks", broker="filesystem://")
     app.conf.broker_transport_options = {
-        "data_folder_in": "queue", "data_folder_out": "queue", "polling_interval": 0.02}
+        "data_folder_in": "queue", "data_folder_out": "outbox", "polling_interval": 0.02}
     app.conf.worker_enable_remote_control = False
 
     @app.task(name="work")
@@ -32,6 +32,9 @@ TASKS = """
         print("ready")
         for line in sys.stdin:
             work.delay(int(line))
+            # The transport would let the worker read a message that is half written.
+            for name in os.listdir("outbox"):
+                os.rename(f"outbox/{name}", f"queue/{name}")
 """
 
 
@@ -88,6 +91,7 @@ def test_celery(one_python, mode, script, tmp_path, spawn, target):
         pytest.skip("Celery is not installed")
     tasks, log = script(TASKS, "tasks.py"), script("", "log")
     (tmp_path / "queue").mkdir()
+    (tmp_path / "outbox").mkdir()
     options = {"env": {**mode.env, "C_FORCE_ROOT": 1}, "cwd": tmp_path}
     flags = f"-A tasks worker -c {WORKERS} --without-gossip --without-mingle --without-heartbeat"
     master = spawn(one_python, "-m", "celery", *flags.split(), **options)

@@ -57,13 +57,14 @@ def test_the_holder_is_that_of_the_stale_int_and_not_of_an_equal_one(one_python,
 def test_the_holder_is_told_while_the_process_runs(some_python, script, target, spawn):
     script(PRICING, "pricing.py")
     app = script("""
-        import pricing, time
-        print("ready")
-        while True:
+        import itertools, pricing, time
+        for round in itertools.count():
             pricing.quote(pricing.Customer())
-            time.sleep(0.01)
+            if round == 1000:  # the cache has every address that is going to come
+                print("ready")
+            time.sleep(0.01 * (round > 1000))
     """)
-    ids = spawn(OBJSNOOP, "ids", "--json", "-p", target(some_python, app).pid)
+    ids = spawn(OBJSNOOP, "ids", "--json", "--overhead", 100, "-p", target(some_python, app).pid)
     ids.wait_for(lambda: select(ids.records, record="holder"))
     assert holders_of(ids.interrupt().summary) == {"a key in pricing.QUOTES"}
 

@@ -243,8 +243,15 @@ def test_any_exit_restores_the_terminal(terminal, shop, ending):
     terminal.check_restored()
 
 
-def test_suspend_and_resume(terminal, shop):
+def test_ctrl_z_does_not_leave_the_target_slowed(terminal, shop):
     terminal.top("--exact", "-p", shop.pid)
+    terminal.press("C-z")
+    terminal.press("?")
+    terminal.expect("not suspended")
+
+
+def test_suspend_and_resume(terminal, shop):
+    terminal.top("-p", shop.pid)
     terminal.press("C-z")
     terminal.expect("Stopped")
     terminal.check_restored()

@@ -143,6 +143,38 @@ def test_a_process_that_execs_itself_is_counted_once(one_python, mode, spawn, ta
     mode.check(snoop.finish().summary, 125)
 
 
+@pytest.mark.parametrize("command", ["top", "record"])
+def test_a_pool_is_not_charged_with_what_ended_workers_left(
+    one_python, command, script, spawn, target, tmp_path
+):
+    master = script("""
+        import os, sys, time
+        class Order: pass
+        print("ready")
+        input()
+        kept = [Order() for _ in range(7)]
+        for _ in range(3):
+            if not os.fork():
+                left = [Order() for _ in range(100)]
+                sys.exit()
+            os.wait()
+        if not os.fork():  # a helper that outlasts its program
+            time.sleep(60)
+    """)
+    app = target(one_python, "-S", master)
+    recording = tmp_path / "pool.db"
+    output = ["-o", recording] if command == "record" else ["--json"]
+    snoop = spawn(OBJSNOOP, command, "--exact", *output, "-p", app.pid)
+    snoop.wait_for(lambda: snoop.records or "recording" in snoop.stderr.lower())
+    app.send()
+    app.finish()
+    result = snoop.interrupt()
+    if command == "record":
+        result = objsnoop("report", recording, "-f", "json")
+    (orders,) = select(result.summary["types"], type="Order")
+    assert (orders["born"], orders["alive"]) == (307, 7)
+
+
 def test_an_exec_leaves_nothing_alive(one_python, script):
     program = script("""
         import os, sys

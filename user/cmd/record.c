@@ -167,6 +167,7 @@ static int trace(struct record *record)
 	int err;
 
 	config.whole_stacks = config.holders = config.no_total = true;
+	config.bury_workers = !record->options->command;
 	err = session__new(&config, &hooks, &record->session) ?:
 	      relay__new(store, record, &record->relay) ?: relay__start(record->relay);
 	if (err)

@@ -57,6 +57,7 @@ static int top_as_stream(const struct options *options)
 	if (!top.out)
 		return STATUS_FAILED;
 	config.holders = true;
+	config.bury_workers = !options->command;
 	err = session__new(&config, &hooks, &top.session);
 	if (!err) {
 		jsonl__init(&top.json, top.out, session__catalog(top.session));

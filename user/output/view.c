@@ -209,7 +209,7 @@ static const struct {
 	  "If the JIT is on, an object may be charged to a line shortly before its own." },
 	{ UNKNOWN_LAST_ALIVE, TOPIC_OBJECTS,
 	  "A process was gone before its last reading, so some of what counts as alive had died." },
-	{ UNKNOWN_ID_TOTALS, TOPIC_OBJECTS | TOPIC_IDS,
+	{ UNKNOWN_ID_TOTALS, TOPIC_IDS,
 	  "Only some addresses were followed, so the id figures are lower bounds." },
 	{ UNKNOWN_EARLY_IDS, TOPIC_IDS, "Ids taken before the attach are not known." },
 	{ UNKNOWN_EARLY_IDS, TOPIC_SCAN,

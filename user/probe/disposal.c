@@ -8,7 +8,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -136,18 +135,13 @@ static void *close_in_turn(void *fd)
 /* A thread for each, so that they can all wait for the same grace period. */
 static void hand_to_thread(long fd, void *(*closer)(void *fd))
 {
-	pthread_attr_t attributes;
-	sigset_t every_signal;
 	pthread_t thread;
 
 	count_closing(+1);
-	sigfillset(&every_signal);
-	pthread_attr_init(&attributes);
-	pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-	pthread_attr_setsigmask_np(&attributes, &every_signal);
-	if (pthread_create(&thread, &attributes, closer, (void *)fd))
+	if (start_thread(&thread, closer, (void *)fd))
 		close_one((void *)fd);
-	pthread_attr_destroy(&attributes);
+	else
+		pthread_detach(thread);
 }
 
 void dispose_of(int *fds, size_t count, size_t probes)

@@ -2,10 +2,10 @@
 #include "probe/pulse.h"
 
 #include <errno.h>
-#include <pthread.h>
 #include <semaphore.h>
 #include <stdlib.h>
 
+#include "util/background.h"
 #include "util/clock.h"
 
 #define BEAT_NS (NS_PER_SECOND / 10)
@@ -44,11 +44,11 @@ struct pulse *pulse__new(u64 *heartbeat)
 		return NULL;
 	pulse->heartbeat = heartbeat;
 	sem_init(&pulse->stop, 0, 0);
-	err = pthread_create(&pulse->thread, NULL, beat, pulse);
+	err = start_thread(&pulse->thread, beat, pulse);
 	if (!err)
 		return pulse;
 	free(pulse);
-	errno = err;
+	errno = -err;
 	return NULL;
 }
 

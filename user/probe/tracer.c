@@ -149,13 +149,13 @@ static void forget_process(const struct bpf_map *from, u32 serial)
 	free(values);
 }
 
-void tracer__remove_process(struct tracer *tracer, struct process_state *state)
+void tracer__remove_process(struct tracer *tracer, struct process_state *state, bool make_room)
 {
 	state->active = false;
 	state->released = true;
-	if (state->has_ids)
+	if (make_room && state->has_ids)
 		forget_process(tracer->bpf->maps.id_histories, state->serial);
-	if (state->collector.has_suspects)
+	if (make_room && state->collector.has_suspects)
 		forget_process(tracer->bpf->maps.suspects, state->serial);
 	state->serial = 0;
 }

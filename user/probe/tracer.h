@@ -18,7 +18,8 @@ void tracer__free(struct tracer *tracer);
 
 /* A fresh, inactive state with a serial number of its own; NULL if there are too many. */
 struct process_state *tracer__add_process(struct tracer *tracer);
-void tracer__remove_process(struct tracer *tracer, struct process_state *state);
+/* Taking its entries out of the maps is slow, and needless if the tracer is about to go. */
+void tracer__remove_process(struct tracer *tracer, struct process_state *state, bool make_room);
 u32 tracer__slot(const struct tracer *tracer, const struct process_state *state);
 
 /* Probes @sites in the interpreter's process, and checks that the probes are in its memory. */

@@ -5,6 +5,7 @@
 #include "model/id_stories.h"
 #include "model/ledger.h"
 #include "probe/tracer.h"
+#include "session/analysis.h"
 #include "session/app_code.h"
 #include "session/holders.h"
 #include "session/sampling.h"
@@ -85,8 +86,8 @@ struct session {
 	u32 buffer_type;
 	struct profile interval;
 	struct profile total;
-	u32 unknown;		/* for every interval from now on */
-	struct table analyses;	/* of sites, by file */
+	u32 unknown; /* for every interval from now on */
+	struct analyses analyses;
 	struct table running;	/* of struct tracee_entry */
 	struct tracee *ended;	/* the latest few, for their source files */
 	struct tracee *latest;	/* whose event came last */
@@ -112,16 +113,6 @@ struct tracee_entry {
 	struct tracee *tracee;
 };
 
-struct analysis {
-	struct file_identity {
-		u64 device;
-		u64 inode;
-	} file;
-	int fd;
-	struct sites *sites;
-	struct gate_plan *plan;
-};
-
 /* session.c */
 void session__begin(struct session *session);
 void session__fail(struct session *session, int err);
@@ -141,6 +132,8 @@ void tracees__free(struct session *session);
 int processes__start(struct session *session);
 /* Enters the children that came and went unseen as gaps. */
 void processes__count_missed(struct session *session);
+/* Whether it is one that the user meant, and not one of its children. */
+bool processes__is_main(const struct session *session, pid_t pid);
 bool processes__left(const struct session *session);
 void processes__end(struct session *session);
 

@@ -69,29 +69,32 @@ static void note_refusal(struct session *session, pid_t pid, int err)
 		process->losses[LOSS_GAP]++;
 }
 
-static bool is_wanted(const struct session *session, pid_t pid)
+bool processes__is_main(const struct session *session, pid_t pid)
 {
-	if (session->stopping)
-		return false;
-	if (session->config.children || pid == session->first_pid)
-		return true;
 	for (int i = 0; i < session->config.pid_count; i++)
 		if (session->config.pids[i] == pid)
 			return true;
+	return pid == session->first_pid;
+}
+
+static bool is_wanted(const struct session *session, pid_t pid)
+{
 	/* Behind a wrapper, the first Python process is the one that was meant. */
-	return !session->started;
+	return !session->stopping &&
+	       (session->config.children || processes__is_main(session, pid) || !session->started);
 }
 
 static bool on_loaded(void *ctx, pid_t pid, bool late)
 {
 	struct session *session = ctx;
+	bool first = !session->started;
 	int err;
 
 	if (!is_wanted(session, pid))
 		return false;
 	err = try_tracing(session, pid, late, NULL);
 	note_refusal(session, pid, err);
-	if (!err && !session->first_pid)
+	if (!err && first)
 		session->first_pid = pid;
 	return !err;
 }

@@ -4,13 +4,13 @@
 #include <errno.h>
 #include <event2/buffer.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
 #include "session/loop.h"
+#include "util/background.h"
 #include "util/log.h"
 
 enum entry_kind {
@@ -168,16 +168,11 @@ static void *run(void *loop)
 
 int relay__start(struct relay *relay)
 {
-	sigset_t all, ours;
-	int err;
+	/* With signals blocked, SIGPIPE and SIGXFSZ become plain errors. */
+	int err = start_thread(&relay->thread, run, relay->loop);
 
-	/* Signals are the session's. Blocked, SIGPIPE and SIGXFSZ become plain errors. */
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &ours);
-	err = pthread_create(&relay->thread, NULL, run, relay->loop);
-	pthread_sigmask(SIG_SETMASK, &ours, NULL);
 	relay->started = !err;
-	return err ? log_fail(-err, "cannot start a thread: %s", strerror(err)) : 0;
+	return err ? log_fail(err, "cannot start a thread: %s", strerror(-err)) : 0;
 }
 
 static int pack_entry(struct relay *relay, const struct catalog *catalog, enum entry_kind kind)

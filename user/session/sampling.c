@@ -14,19 +14,6 @@
 #define START_UP_ALLOWANCE 400000 /* samples and id() calls: a second or two of slowness, once */
 #define FIRST_BIRTH_US 1000
 
-static int find_plan(struct tracee *tracee)
-{
-	const struct interpreter *interpreter = tracee->interpreter;
-	struct file_identity file = { interpreter->device, interpreter->inode };
-	struct analysis *analysis = table__find(&tracee->session->analyses, &file);
-	int err = analysis->plan ? 0
-				 : gate_plan__new(interpreter->binary, &interpreter->layout,
-						  tracee->sites, &analysis->plan);
-
-	tracee->sampling->plan = analysis->plan;
-	return err;
-}
-
 /* Probes the sites whose kinds are in the bit set @kinds, and @extra if there is one. */
 static int attach_kinds(struct tracee *tracee, u32 kinds, const struct site *extra,
 			struct link **link)
@@ -179,7 +166,13 @@ int sampling__start(struct tracee *tracee)
 	if (err)
 		return err;
 	pacing__init(tracee);
-	return find_plan(tracee) ?: open_gate(tracee) ?: attach_probes(tracee) ?: start_gate(tracee);
+	err = analyses__plan(&session->analyses, tracee->interpreter, &sampling->plan) ?:
+	      open_gate(tracee) ?: attach_probes(tracee);
+	if (err)
+		return err;
+	/* As late as can be: an id that is stored between this and the gate's start is missed. */
+	seeds__plant(tracee);
+	return start_gate(tracee);
 }
 
 /* Another objsnoop's gate stays, as does a process that has moved on to another program. */

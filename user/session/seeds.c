@@ -102,9 +102,12 @@ void seeds__plant(struct tracee *tracee)
 
 	if (!needs_scan(tracee))
 		return;
-	err = reader__open(tracee->interpreter, &reader) ?:
-	      graph__build(&graph, reader, &(struct heap_progress){ keep_up, &planter }) ?:
-	      graph__find_id_keys(&graph, MAX_SEEDS, &keys);
+	err = reader__open(tracee->interpreter, &reader)
+		      ?: graph__build(&graph, reader, &(struct heap_progress){ keep_up, &planter });
+	if (!err) {
+		memory__forget(&reader->memory);
+		err = graph__find_id_keys(&graph, MAX_SEEDS, &keys);
+	}
 	err = plant_all(tracee, &keys) ?: err;
 	log_debug("process %d has stored %u ids as keys", tracee->pid, keys.count);
 	if (err == -E2BIG)

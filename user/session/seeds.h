@@ -21,5 +21,5 @@ struct seeds {
 	size_t count;
 };
 
-/* Call it before the probes go in. What it cannot do, it says, and tracing goes on without. */
+/* Call it before any event can come. What it cannot do, it says, and tracing goes on without. */
 void seeds__plant(struct tracee *tracee);

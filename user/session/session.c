@@ -73,6 +73,11 @@ static void on_signal(void *ctx)
 
 	if (read(session->signal_fd, &signal, sizeof(signal)) != sizeof(signal))
 		return;
+	if (signal.ssi_signo == SIGTSTP) {
+		log_note(
+			"not suspended, as the probes would go on slowing the target; Ctrl-C ends tracing");
+		return;
+	}
 	session->signal_to_pass = signal.ssi_code == SI_KERNEL ? 0 : (int)signal.ssi_signo;
 	session__stop(session);
 }
@@ -87,7 +92,7 @@ bool session__is_interrupted(struct session *session)
 	return session->stopping;
 }
 
-static sigset_t stop_signals(void)
+static sigset_t handled_signals(const struct session_config *config)
 {
 	struct sigaction hangup = { 0 };
 	sigset_t signals;
@@ -99,6 +104,9 @@ static sigset_t stop_signals(void)
 	sigaction(SIGHUP, NULL, &hangup);
 	if (hangup.sa_handler != SIG_IGN)
 		sigaddset(&signals, SIGHUP);
+	/* Sampling slows down by itself, and a launched program is suspended along with us. */
+	if (config->mode != MODE_SAMPLED && !config->launch.command)
+		sigaddset(&signals, SIGTSTP);
 	return signals;
 }
 
@@ -124,7 +132,7 @@ void session__begin(struct session *session)
 
 static int prepare(struct session *session)
 {
-	sigset_t signals = stop_signals();
+	sigset_t signals = handled_signals(&session->config);
 
 	session->catalog = catalog__new();
 	session->loop = loop__new();
@@ -151,10 +159,10 @@ int session__new(const struct session_config *config, const struct session_hooks
 	*session = (struct session){
 		.config = *config,
 		.hooks = hooks ? *hooks : (struct session_hooks){ 0 },
-		.analyses = TABLE_OF(struct analysis, file),
 		.running = TABLE_OF(struct tracee_entry, serial),
 		.signal_fd = -1,
 	};
+	analyses__init(&session->analyses, &session->config);
 	profile__init(&session->interval, config->mode);
 	profile__init(&session->total, config->mode);
 	err = prepare(session);
@@ -171,6 +179,7 @@ void session__free(struct session *session)
 	if (!session)
 		return;
 	tracees__free(session);
+	analyses__clear(&session->analyses);
 	loop__free(session->loop, session->sources);
 	tracer__free(session->tracer);
 	if (session->signal_fd >= 0)
@@ -187,6 +196,7 @@ static int start(struct session *session)
 	struct loop_source **sources = &session->sources;
 	int err;
 
+	analyses__work_ahead(&session->analyses);
 	err = tracer__new(events__take, session, &session->tracer) ?:
 	      loop__on_wakeup(session->loop, sources, tracer__fd(session->tracer), on_drain, session) ?:
 	      loop__every(session->loop, sources, DRAIN_SECONDS, on_drain, session) ?:
@@ -223,7 +233,7 @@ bool session__started(const struct session *session)
 
 void session__allow_signals(struct session *session)
 {
-	sigset_t signals = stop_signals();
+	sigset_t signals = handled_signals(&session->config);
 
 	on_signal(session);
 	sigprocmask(SIG_UNBLOCK, &signals, NULL);

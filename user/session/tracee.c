@@ -1,58 +1,15 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Starts and ends the tracing of one process. */
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "gate/x86_patch.h"
 #include "probe/describe.h"
 #include "session/internal.h"
-#include "sites/gate_plan.h"
 #include "util/clock.h"
 #include "util/log.h"
 
 #define KEPT_ENDED 64
-
-static bool wants_buffer_sites(const struct session_config *config)
-{
-	return config->mode == MODE_EXACT && !config->ids_only && !config->every_event;
-}
-
-/* Workers share one binary, and so one search for sites. */
-static int find_sites(struct tracee *tracee)
-{
-	const struct interpreter *interpreter = tracee->interpreter;
-	struct file_identity file = { interpreter->device, interpreter->inode };
-	struct table *analyses = &tracee->session->analyses;
-	struct analysis *analysis = table__get(analyses, &file);
-	int err;
-
-	if (!analysis)
-		return log_fail(-ENOMEM, "out of memory");
-	if (!analysis->sites) {
-		err = sites__find_with(interpreter->binary, &interpreter->layout,
-				       wants_buffer_sites(&tracee->session->config) ? SITES_BUFFERS
-										    : 0,
-				       &analysis->sites);
-		if (err) {
-			table__remove(analyses, analysis);
-			return err;
-		}
-		/* While the file is open, no other can take its inode number. */
-		analysis->fd = fcntl(binary__fd(interpreter->binary), F_DUPFD_CLOEXEC, 0);
-		if (analysis->sites->unexplained)
-			log_note(
-				"%u uses of the birth hook in this CPython %s could not be accounted for, so some births may go uncounted",
-				analysis->sites->unexplained, interpreter->version);
-		if (analysis->sites->unexplained_allocations)
-			log_note(
-				"some uses of the object allocator in this CPython %s could not be accounted for, so sizes and freelist hits may be wrong",
-				interpreter->version);
-	}
-	tracee->sites = analysis->sites;
-	return 0;
-}
 
 static int start_exact(struct tracee *tracee)
 {
@@ -64,6 +21,7 @@ static int start_exact(struct tracee *tracee)
 			-EBUSY,
 			"process %d has another objsnoop's gate in; end that one, or if it was killed run `objsnoop doctor -p %d --repair`",
 			tracee->pid, tracee->pid);
+	seeds__plant(tracee);
 	state->sees_all_births = true;
 	state->sees_all_deaths = tracee->sites->all_deaths;
 	state->sees_buffers = tracee->sites->buffer_frees[0];
@@ -129,7 +87,7 @@ static void release(struct tracee *tracee)
 	session->latest = NULL;
 	free(tracee->seeds.watches);
 	if (tracee->state)
-		tracer__remove_process(session->tracer, tracee->state);
+		tracer__remove_process(session->tracer, tracee->state, !session->stopping);
 	symbols__clear(&tracee->symbols);
 	id_stories__clear(&tracee->stories);
 	interpreter__free(tracee->interpreter);
@@ -180,10 +138,10 @@ int tracee__start(struct session *session, struct process *process, enum arrival
 				   .arrival = arrival,
 				   .app_took_ids = parent && parent->app_took_ids };
 	tracer__set_busy(session->tracer, true);
-	err = interpreter__find(process, &tracee->interpreter) ?: find_sites(tracee) ?: enlist(tracee);
+	err = interpreter__find(process, &tracee->interpreter) ?: 
+	      analyses__sites(&session->analyses, tracee->interpreter, &tracee->sites) ?: enlist(tracee);
 	if (!err) {
 		start_model(tracee);
-		seeds__plant(tracee);
 		err = start_probes(tracee);
 	}
 	tracer__set_busy(session->tracer, false);
@@ -219,7 +177,7 @@ static bool takes_survivors_along(const struct tracee *tracee)
 
 	return tracee->replaced ||
 	       (session->config.bury_workers && !session->stopping && session->running.count > 1 &&
-		tracee->pid != session->first_pid);
+		!processes__is_main(session, tracee->pid));
 }
 
 void tracee__end(struct tracee *tracee)
@@ -260,15 +218,7 @@ struct tracee *tracee__find(const struct session *session, pid_t pid)
 
 void tracees__free(struct session *session)
 {
-	struct analysis *analysis;
-
 	free_from(&session->ended);
-	table__for_each(&session->analyses, analysis) {
-		gate_plan__free(analysis->plan);
-		sites__free(analysis->sites);
-		close(analysis->fd);
-	}
-	table__clear(&session->analyses);
 	table__clear(&session->running);
 	table__clear(&session->sampling.clean);
 }

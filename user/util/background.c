@@ -6,6 +6,18 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+int start_thread(pthread_t *thread, void *(*run)(void *ctx), void *ctx)
+{
+	sigset_t every_signal, ours;
+	int err;
+
+	sigfillset(&every_signal);
+	pthread_sigmask(SIG_SETMASK, &every_signal, &ours);
+	err = pthread_create(thread, NULL, run, ctx);
+	pthread_sigmask(SIG_SETMASK, &ours, NULL);
+	return -err;
+}
+
 static unsigned int lowest_from(unsigned int first, const int *fds, size_t count)
 {
 	unsigned int lowest = UINT_MAX;

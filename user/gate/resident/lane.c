@@ -129,7 +129,13 @@ static bool swap_hooks(u32 hooks, bool in)
 
 bool hooks__put_in(u32 hooks)
 {
-	return swap_hooks(hooks, true);
+	bool all = swap_hooks(hooks, true);
+
+	/* objsnoop may have come and cleaned up while this thread was off the CPU. */
+	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+	if (!READ_ONCE(gate.mode))
+		swap_hooks(~0U, false);
+	return all;
 }
 
 void hooks__take_out(u32 hooks)

@@ -43,7 +43,7 @@ PEERS = {
 
 def time_units(work, seconds):
     times, deadline = [], time.monotonic() + seconds
-    while time.monotonic() < deadline or len(times) < 3:
+    while time.monotonic() < deadline or not times:
         start = time.thread_time()
         work()
         times.append(time.thread_time() - start)

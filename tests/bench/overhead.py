@@ -3,9 +3,9 @@
 
 Usage: overhead.py [--rounds N] [--python NAME] [--only WORKLOAD] [--no-peers]
 
-objsnoop attaches to one process and leaves it, again and again. Each traced spell is held against
-the untraced ones before and after it, so that neither the process's memory layout nor a drift of
-the machine counts. A figure is the median of these ratios.
+Two like processes take turns on one core, some milliseconds at a time, and objsnoop is attached to
+one of them. The machine's changes of speed hit both alike. In a round each is traced once, so that
+their own difference cancels too. A figure is the median of the rounds.
 """
 
 import argparse
@@ -34,28 +34,23 @@ TRACEMALLOC = "tracemalloc, 1 frame", "tracemalloc, 16 frames"
 MEMRAY = "memray, malloc only", "memray, Python allocators"
 SEE_OBJECTS = *TRACEMALLOC, MEMRAY[1]
 
-SPELL_SECONDS = 0.3
-SETTLING_SECONDS = 0.4  # the first samples announce code and fault in pages
+TURNS = 20
+TURN_SECONDS = 0.015  # holds its share of samples and collections
+SETTLING_TURNS = 12  # the first samples announce code and fault in pages
 PEER_SECONDS = 0.15
-# Long enough to hold its share of samples and collections, short enough that few are disturbed.
-CHUNK_SECONDS = 0.015
+SAME_HASHES = {"PYTHONHASHSEED": 1}
 
 
 class Timer(Process):
     def __init__(self, python, workload):
         program = Path(__file__).with_name("_timer.py")
-        super().__init__(python, "-B", program, workload, stdout=subprocess.PIPE)
+        super().__init__(python, "-B", program, workload, stdout=subprocess.PIPE, env=SAME_HASHES)
 
     def run(self, seconds, peer=""):
         self.send(f"{seconds} {peer}")
         answer = self.popen.stdout.readline()
         assert answer, self.stderr
         return json.loads(answer)
-
-
-def typical(times):
-    size = max(1, min(len(times), round(CHUNK_SECONDS / median(times))))
-    return median(fmean(times[at : at + size]) for at in range(0, len(times) - size + 1, size))
 
 
 @dataclass
@@ -67,42 +62,45 @@ class Figures:
     peers: dict = field(default_factory=dict)
 
 
-def traced_spell(timer, command):
-    """Returns the times, and what objsnoop itself made of its cost meanwhile."""
-    with Process(OBJSNOOP, command, "--json", "-n", 1, "-i", 0.1, "-p", timer.pid) as tracer:
+def take_turns(timer, twin, turns):
+    return [(timer.run(TURN_SECONDS), twin.run(TURN_SECONDS)) for _ in range(turns)]
+
+
+def traced_spell(timer, twin, command, figures):
+    """Returns how much slower the traced one was."""
+    with Process(OBJSNOOP, command, "--json", "-n", 1, "-i", 0.2, "-p", timer.pid) as tracer:
         os.sched_setaffinity(tracer.pid, [min(os.sched_getaffinity(0))])
         while not tracer.records:
             assert tracer.running, tracer.stderr
-            timer.run(0.02)
-        timer.run(SETTLING_SECONDS)
+            take_turns(timer, twin, 1)
+        take_turns(timer, twin, SETTLING_TURNS)
         known = len(tracer.records)
-        times = timer.run(SPELL_SECONDS)
-        costs = [
-            record["cost"]["slowdown"] for record in tracer.records[known:] if "cost" in record
-        ]
+        turns = take_turns(timer, twin, TURNS)
+        costs = [record.get("cost", {}).get("slowdown") for record in tracer.records[known:]]
         assert tracer.running, tracer.stderr
         summary = tracer.interrupt().summary
     assert summary["lost"] == 0, summary["losses"]
     assert summary["samples" if command == "top" else "id_calls"] > 0
-    return times, [cost for cost in costs if cost]
+    figures.estimates += filter(None, costs)
+    for traced, plain in turns:
+        figures.traced += traced
+        figures.plain += plain
+    return median(fmean(traced) / fmean(plain) for traced, plain in turns)
+
+
+def peer_ratio(timer, peer):
+    before, under, after = (fmean(timer.run(PEER_SECONDS, each)) for each in ("", peer, ""))
+    return under / fmean([before, after])
 
 
 def measure(python, workload, rounds, peers):
-    figures = Figures()
-    with Timer(python, workload) as timer:
-        timer.run(SPELL_SECONDS)
-        before = timer.run(SPELL_SECONDS)
+    figures, command = Figures(), "ids" if workload == "id_calls" else "top"
+    with Timer(python, workload) as one, Timer(python, workload) as other:
+        take_turns(one, other, SETTLING_TURNS)
         for _ in range(rounds):
-            traced, estimates = traced_spell(timer, "ids" if workload == "id_calls" else "top")
-            timer.run(SPELL_SECONDS / 3)  # the detach disturbs it too
-            after = timer.run(SPELL_SECONDS)
-            figures.ratios.append(typical(traced) / fmean([typical(before), typical(after)]))
-            figures.estimates += estimates
-            figures.traced += traced
-            figures.plain += after
-            before = after
-        for peer in peers:
-            figures.peers[peer] = typical(timer.run(PEER_SECONDS, peer)) / typical(figures.plain)
+            spells = traced_spell(one, other, command, figures), traced_spell(other, one, command, figures)
+            figures.ratios.append(geometric_mean(spells))
+        figures.peers = {peer: peer_ratio(one, peer) for peer in peers}
     return figures
 
 
@@ -158,7 +156,7 @@ def report(python, options):
 
 
 parser = argparse.ArgumentParser()
-parser.add_argument("--rounds", type=int, default=7)
+parser.add_argument("--rounds", type=int, default=5)
 parser.add_argument("--python", action="append")
 parser.add_argument("--only", nargs="+", default=[*SUITE, *APART])
 parser.add_argument("--no-peers", action="store_true")

@@ -128,6 +128,14 @@ def hits_of(code, worker, snoop):
     return runs() - before
 
 
+def own_estimate(snoop, known):
+    """Over the intervals after the first known ones, and the one that is still open."""
+    snoop.wait_for('"interval"', count=len(snoop.records) + 1)
+    costs = [record["cost"] for record in snoop.records[known:]]
+    cpu, probes = total(costs, "cpu_seconds"), total(costs, "probe_seconds")
+    return f"{cpu / (cpu - probes):.0f}x" if cpu > probes else "none"
+
+
 def cost_rows(python):
     program = compile_c(Path(__file__).with_name("empty_uprobe.c").resolve(), "empty", "-lbpf")
     work = {
@@ -138,7 +146,11 @@ def cost_rows(python):
     with Worker(python) as worker:
         bare = {name: worker.best_ns(code) for name, code in work.items()}
         with traced(worker) as snoop:
-            added = {name: worker.best_ns(code) - bare[name] for name, code in work.items()}
+            added, said = {}, {}
+            for name, code in work.items():
+                known = len(snoop.records)
+                added[name] = worker.best_ns(code) - bare[name]
+                said[name] = own_estimate(snoop, known)
             hits = {name: hits_of(code, worker, snoop) for name, code in work.items()}
             worker.ns(f"tight({10 * LOOP})")
             lost = snoop.interrupt().summary["lost"]
@@ -150,7 +162,8 @@ def cost_rows(python):
     for name, ns in cost.items():
         label = "a birth under 30 frames" if name == "deep" else f"mean hit, {name}"
         slowdown = f"{1 + added[name] / bare[name]:.0f}x"
-        yield python.name, label, f"{ns:.0f}", f"{empty:.0f}", f"{ns / empty:.2f}x", slowdown, lost
+        times = f"{ns:.0f}", f"{empty:.0f}", f"{ns / empty:.2f}x"
+        yield python.name, label, *times, slowdown, said[name], lost
 
 
 def memory_rows(python):
@@ -195,7 +208,7 @@ def main():
     )
     print_table(
         "Cost of a probe hit",
-        ("Python", "Hit", "ns", "Empty uprobe, ns", "Ratio", "Slowdown", "Lost events"),
+        ("Python", "Hit", "ns", "Empty uprobe, ns", "Ratio", "Slowdown", "Own estimate", "Lost"),
         [row for python in pythons for row in cost_rows(python)],
     )
     print_table(

@@ -21,9 +21,6 @@
 #define CHUNK_BYTES (16 * PAGE_BYTES)
 #define LAUNCH_TURNS 100000000 /* a few seconds */
 #define IDLE_TURNS 4000000
-/* Typical of what tests/bench/overhead.py finds. */
-#define PICOSECONDS_PER_BIRTH 1600
-#define PICOSECONDS_PER_HOOKED_BIRTH 6000
 #define STATE_FIELD(gate, field) ((gate)->base + GATE_STATE + offsetof(struct gate_state, field))
 
 struct letter {
@@ -422,11 +419,9 @@ bool gate__mend(struct gate *gate)
 	return false;
 }
 
-u64 gate__cost_ns(const struct gate *gate, u64 births)
+bool gate__is_lean(const struct gate *gate)
 {
-	bool lean = !gate->setup.threaded && (gate->setup.nested || !gate__sees_allocators(gate));
-
-	return births * (lean ? PICOSECONDS_PER_BIRTH : PICOSECONDS_PER_HOOKED_BIRTH) / 1000;
+	return !gate->setup.threaded && (gate->setup.nested || !gate__sees_allocators(gate));
 }
 
 bool gate__sees_allocators(const struct gate *gate)

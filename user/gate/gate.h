@@ -59,8 +59,8 @@ int gate__ignore_deaths(struct gate *gate);
 bool gate__mend(struct gate *gate);
 /* Whether a thread that was to wait for the gate went on without it. */
 bool gate__came_late(const struct gate *gate);
-/* An estimate of what so many births have paid to pass through. */
-u64 gate__cost_ns(const struct gate *gate, u64 births);
+/* Otherwise the hooks on the small-object allocators are in all the time. */
+bool gate__is_lean(const struct gate *gate);
 bool gate__sees_allocators(const struct gate *gate);
 u32 gate__capacity(const struct gate *gate);
 

@@ -18,7 +18,7 @@
 #define LARGEST_SHARE 0.8
 #define SMALLEST_SHARE 0.15
 #define ID_SHARE 0.1
-#define WANTED_SAMPLES_PER_NS 200e-9 /* of the clock: what more than the usual share may go to */
+#define WANTED_SAMPLES_PER_NS 100e-9 /* of the clock: what more than the usual share may go to */
 
 #define SAVINGS_NS 0.25e9 /* the budget of this much CPU time can be saved up for a burst */
 #define FIRST_TOKENS 100

@@ -66,7 +66,7 @@ void interval__meter(struct tracee *tracee)
 	if (tracee->state->sees_all_births && !tracee->state->sees_buffers)
 		session->unknown |= UNKNOWN_BUFFERS;
 	if (tracee->sampling)
-		sampling__meter(tracee, process);
+		sampling__meter(tracee, process, now.cpu_ns - before->cpu_ns, probe_ns);
 	process->running = tracee->state->active;
 	process->rss = tracee->usage.rss;
 	process->cpu_ns += now.cpu_ns - before->cpu_ns;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "session/pacing.h"
 
+#include "gate/cost.h"
 #include "model/thin.h"
 #include "util/clock.h"
 #include "util/log.h"
@@ -185,7 +186,7 @@ void pacing__tick(struct tracee *tracee)
 		tracee__lose(tracee, LOSS_GAP);
 }
 
-void sampling__meter(struct tracee *tracee, struct process_info *process)
+void sampling__meter(struct tracee *tracee, struct process_info *process, u64 cpu_ns, u64 probe_ns)
 {
 	struct sampling *sampling = tracee->sampling;
 	const struct gate_counters *now = &sampling->reading.counters;
@@ -195,8 +196,8 @@ void sampling__meter(struct tracee *tracee, struct process_info *process)
 	if (!tracee->state->released)
 		take_reading(sampling);
 	process->waiting = sampling->stage == WAITING;
-	process->gate_ns +=
-		gate__cost_ns(sampling->gate, sampling->reading.births - sampling->metered.births);
+	process->gate_ns += estimate_gate_cost(sampling->reading.births - sampling->metered.births,
+					       cpu_ns, probe_ns, gate__is_lean(sampling->gate));
 	process->losses[LOSS_WATCH_SET_FULL] += now->overflows - before->overflows;
 	if (now->ids_skipped)
 		*unknown |= UNKNOWN_ID_TOTALS;

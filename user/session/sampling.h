@@ -26,8 +26,8 @@ void sampling__end(struct tracee *tracee);
 /* Completes the gates whose pages have come. */
 void sampling__poll(struct session *session);
 
-/* Adds what only the gate knows to the interval. */
-void sampling__meter(struct tracee *tracee, struct process_info *process);
+/* Adds what only the gate knows to the interval, for a span that took these times. */
+void sampling__meter(struct tracee *tracee, struct process_info *process, u64 cpu_ns, u64 probe_ns);
 
 /* Takes the gate out of a forked child that is not going to be traced. */
 void sampling__disinherit(const struct tracee *parent, struct process *child);

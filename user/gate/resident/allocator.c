@@ -161,7 +161,7 @@ INLINE u64 note_block(enum gate_domain domain, void *ctx, u64 block, u64 size, e
 	return block;
 }
 
-static __attribute__((noinline)) void note_free(u64 block, bool may_hold_object)
+static void note_free(u64 block, bool may_hold_object)
 {
 	struct gate_lane *lane = current_lane();
 	u64 entry = may_hold_object ? watch__take(watch__find_in_block(block)) : 0;
@@ -259,6 +259,29 @@ INLINE u64 hooked_realloc(enum gate_domain domain, void *ctx, u64 old, u64 size)
 	return follow_realloc(domain, ctx, old, size);
 }
 
+INLINE void pass_free(struct gate_lane *lane, enum gate_domain domain, void *ctx, u64 block)
+{
+	if (domain == GATE_RAW || !gate.setup.nested)
+		lane->drawn = 0;
+	ORIGINAL(free_function, HOOK_OF(domain, FUNCTION_FREE))(ctx, block);
+}
+
+static __attribute__((noinline)) void follow_free(void *ctx, u64 block, enum gate_domain domain)
+{
+	if (block_may_be_watched(block) && block)
+		note_free(block, domain != GATE_MEM);
+	pass_free(current_lane(), domain, ctx, block);
+}
+
+/* Both ways end in a tail call, so the common one needs no frame. */
+INLINE void hooked_free(enum gate_domain domain, void *ctx, u64 block)
+{
+	if (unlikely(gate.setup.threaded || block_may_be_watched(block)))
+		follow_free(ctx, block, domain);
+	else
+		pass_free(lanes, domain, ctx, block);
+}
+
 #define DEFINE_HOOKS(name, domain)                                                                 \
 	u64 name##_malloc(void *ctx, u64 size)                                                     \
 	{                                                                                          \
@@ -278,11 +301,7 @@ INLINE u64 hooked_realloc(enum gate_domain domain, void *ctx, u64 old, u64 size)
 	}                                                                                          \
 	void name##_free(void *ctx, u64 block)                                                     \
 	{                                                                                          \
-		if ((domain) == GATE_RAW || !gate.setup.nested)                                    \
-			current_lane()->drawn = 0;                                                 \
-		if (unlikely(block_may_be_watched(block)) && block)                                \
-			note_free(block, (domain) != GATE_MEM);                                    \
-		ORIGINAL(free_function, HOOK_OF(domain, FUNCTION_FREE))(ctx, block);               \
+		hooked_free(domain, ctx, block);                                                   \
 	}
 
 DEFINE_HOOKS(raw, GATE_RAW)

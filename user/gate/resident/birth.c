@@ -3,7 +3,7 @@
 #include "event.h"
 #include "resident.h"
 
-#define VISIT_BIRTHS 1024 /* at least this often the gate looks at its orders */
+#define VISIT_BIRTHS 4096 /* at least this often the gate looks at its orders */
 #define FEW_TRIALS 16
 #define FRACTION_BITS 24
 #define LN_2 11629080ULL /* with FRACTION_BITS */

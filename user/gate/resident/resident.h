@@ -71,7 +71,7 @@ static inline bool block_may_be_watched(u64 block)
 {
 	u32 counts;
 
-	if (unlikely(filter_at(block) > filter_at(block + MAX_HEADER)))
+	if (unlikely(watch_filter_index(block) >= (1U << GATE_FILTER_BITS) - MAX_HEADER / GRAIN))
 		return true;
 	__builtin_memcpy(&counts, filter_at(block), sizeof(counts));
 	return counts & 0xffffff;

@@ -143,10 +143,12 @@ static void the_slowdown_is_relative_to_the_targets_own_work(void **state)
 	process->probe_ns = 10;
 	process->gate_ns = 20;
 	assert_true(says(text_summary, "about 3.0% slower"));
-	process->probe_ns = 907;
-	assert_true(says(text_summary, "about 10x slower"));
+	process->probe_ns = 495;
+	assert_true(says(text_summary, "about 2.0x slower"));
+	process->probe_ns = 870;
+	assert_true(says(text_summary, "over 7x slower"));
 	process->probe_ns = 2000;
-	assert_true(says(text_summary, "over 20x slower"));
+	assert_true(says(text_summary, "over 10x slower"));
 	assert_true(json_is_null(json_object_get(field("cost"), "slowdown")));
 }
 

@@ -7,6 +7,9 @@
 
 /* Beyond this the estimate divides by a difference that is smaller than its own error. */
 #define LARGEST_KNOWN_SLOWDOWN 20
+/* What a trap does to the caches is not timed, so large estimates fall well short. */
+#define LARGEST_CLOSE_SLOWDOWN 3
+#define LARGEST_SAID_SLOWDOWN 10
 
 static bool is_blank(const struct row *row)
 {
@@ -121,10 +124,12 @@ static struct phrase slowdown_phrase(const struct view *view)
 	double slowdown = view__slowdown(view);
 
 	if (!slowdown)
-		return phrase_of("over %dx", LARGEST_KNOWN_SLOWDOWN);
+		return phrase_of("over %dx", LARGEST_SAID_SLOWDOWN);
 	if (slowdown < 2)
 		return phrase_of("%s", format_share(slowdown - 1, 1).text);
-	return phrase_of("%.*fx", slowdown < 9.95, slowdown);
+	if (slowdown < LARGEST_CLOSE_SLOWDOWN)
+		return phrase_of("%.1fx", slowdown);
+	return phrase_of("over %.0fx", fmin(floor(slowdown), LARGEST_SAID_SLOWDOWN));
 }
 
 struct phrase view__cost(const struct view *view)

@@ -20,7 +20,10 @@ struct name {
 	u64 stamp; /* of its contents, for when its rebirth could go unseen */
 	u32 id;
 	union {
-		s32 first_traceable; /* a frame that has not come this far is still being set up */
+		struct {
+			s32 first_traceable; /* a frame not yet this far is still being set up */
+			u32 checked_era;
+		};
 		struct {
 			u32 basicsize;
 			u16 itemsize;
@@ -119,6 +122,7 @@ struct thread {
 	u64 window_end;
 	u32 frames_wanted;
 	u32 app_callers;
+	u32 code_era; /* from the gate: no code object dies within one. 0 if it is not known */
 	u64 window[(FRAME_WINDOW + MAX_FRAME_BYTES) / 8];
 	u64 fields[MAX_CODE_BYTES / 4];
 	u64 text[32];

@@ -17,6 +17,7 @@ enum gate_argument {
 	ARGUMENT_CLOCK = 1,
 	ARGUMENT_MESSAGE = 8,
 	ARGUMENT_BACKLOG = 9,
+	ARGUMENT_CODE_ERA = 10,
 };
 
 GLOBAL int read_backlog(struct process_state *p, struct thread *t, u64 address, u32 count)
@@ -144,6 +145,7 @@ GLOBAL int gate_called(struct process_state *p, struct thread *t)
 	hit.other = t->registers[ARGUMENT_OTHER];
 	hit.size = t->registers[ARGUMENT_SIZE];
 	hit.weight = message.weight;
+	t->code_era = t->registers[ARGUMENT_CODE_ERA];
 	p->clock = hit.clock = t->registers[ARGUMENT_CLOCK];
 	backlog = t->registers[ARGUMENT_BACKLOG] & ((1ULL << GATE_MAGIC_SHIFT) - 1);
 	settle_int(p, t);

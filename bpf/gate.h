@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: (BSD-2-Clause OR GPL-2.0-only) */
 /*
  * How the gate, which runs inside the target, talks to BPF: it calls a probed instruction with
- * (object, other, size, clock, message, backlog) in the six argument registers.
+ * (object, other, size, clock, message, backlog) in the six argument registers, and the code era
+ * in that of the static chain.
  */
 #pragma once
 

@@ -2,7 +2,8 @@
 /*
  * Gives ids to code objects and types, and sends their names at first sight: a short program is
  * gone before user space could read them. Both kinds die, and their addresses are reused. Where
- * every birth is seen, the birth retires the old name. Elsewhere each use checks the contents.
+ * every birth is seen, the birth retires the old name. Elsewhere a use checks the contents, unless
+ * the gate vouches that no code object has died since the last check.
  */
 #pragma once
 
@@ -311,6 +312,16 @@ static __always_inline bool stamp_code(struct process_state *p, struct thread *t
 		stamp_code_part(p, t, CODE_LINE_TABLE));
 }
 
+static OWN_FRAME void mark_checked(struct process_state *p, struct thread *t, u64 address)
+{
+	struct address_key key = key_of(p, address);
+	struct name *known = bpf_map_lookup_elem(&names, &key);
+
+	memo_for(t, address)->name.checked_era = t->code_era;
+	if (known && known->id == t->code.id)
+		known->checked_era = t->code_era;
+}
+
 GLOBAL int inspect_code(struct process_state *p, struct thread *t, u64 address, bool known)
 {
 	struct code_event *event;
@@ -322,10 +333,13 @@ GLOBAL int inspect_code(struct process_state *p, struct thread *t, u64 address, 
 	if (!read_bytes(t->fields, at_most(p->code_bytes, MAX_CODE_BYTES), address) ||
 	    !stamp_code(p, t))
 		return false;
-	if (known && t->code.stamp == known_stamp)
+	if (known && t->code.stamp == known_stamp) {
+		mark_checked(p, t, address);
 		return true;
+	}
 
 	t->code.id = new_name_id();
+	t->code.checked_era = t->code_era;
 	t->code.first_traceable = p->layout.code_first_traceable == ABSENT
 					  ? 0
 					  : FIELD(s32, t->fields, p->layout.code_first_traceable);
@@ -347,5 +361,7 @@ static __always_inline bool identify_code(struct process_state *p, struct thread
 {
 	bool known = recall(p, t, address, &t->code);
 
-	return (known && p->sees_all_births) || inspect_code(p, t, address, known);
+	if (known && (p->sees_all_births || (t->code_era && t->code.checked_era == t->code_era)))
+		return true;
+	return inspect_code(p, t, address, known);
 }

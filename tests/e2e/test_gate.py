@@ -47,6 +47,24 @@ MIXED = """
 """
 
 
+def test_code_that_takes_over_an_address_gets_its_own_name(python, script):
+    app = script("""
+        class Mark: pass
+        addresses = set()
+        for n in range(300):
+            code = compile("\\n" * (n % 7) + "Mark(); Mark()", f"made{n // 7}.py", "exec")
+            addresses.add(object.__repr__(code))
+            exec(code)
+            del code
+        print([len(addresses)])
+    """)
+    result = sample("--", python, "-S", app)
+    assert result.printed[0] < 150
+    rows = select(result.summary["sites"], type="Mark")
+    born = {(row["file"], row["line"]): row["born"] for row in rows}
+    assert born == {(f"made{n // 7}.py", n % 7 + 1): 2 for n in range(300)}
+
+
 def test_a_short_script_has_every_birth_counted(python, script):
     app, env = script(MIXED), {"PYTHONHASHSEED": 0}
 

@@ -76,18 +76,27 @@ static int find_allocators(struct gate_setup *setup, const struct interpreter *i
 	return 0;
 }
 
+static int find_type_slot(struct gate_hook *hook, const struct interpreter *interpreter,
+			  const char *type_name, s32 offset)
+{
+	u64 type = interpreter__symbol(interpreter, type_name);
+
+	if (hook->slot || !type)
+		return 0;
+	hook->slot = type + offset;
+	return process__read(interpreter->process, hook->slot, &hook->original,
+			     sizeof(hook->original));
+}
+
 static int find_hash(struct gate_setup *setup, const struct interpreter *interpreter)
 {
 	u64 heir = interpreter__symbol(interpreter, "PyCMethod_Type");
-	struct gate_hook *hook = &setup->hooks[HOOK_HASH];
-	u64 type = interpreter__symbol(interpreter, "PyCFunction_Type");
 
-	if (hook->slot || !type || !heir)
+	if (!heir)
 		return 0;
 	setup->hash_heir_flags = heir + interpreter->layout.type_flags;
-	hook->slot = type + interpreter->layout.type_flags - HASH_TO_FLAGS;
-	return process__read(interpreter->process, hook->slot, &hook->original,
-			     sizeof(hook->original));
+	return find_type_slot(&setup->hooks[HOOK_HASH], interpreter, "PyCFunction_Type",
+			      interpreter->layout.type_flags - HASH_TO_FLAGS);
 }
 
 static bool uses_pymalloc(const struct gate_setup *setup, const struct interpreter *interpreter,
@@ -116,7 +125,8 @@ static void choose_hooks(struct gate_setup *setup, enum gate_mode mode)
 	} else {
 		steady |= BITS_OF(GATE_RAW) | small;
 	}
-	setup->steady_hooks = (setup->hooks[0].slot ? steady : 0) | ID_HOOKS;
+	setup->steady_hooks =
+		(setup->hooks[0].slot ? steady : 0) | ID_HOOKS | 1U << HOOK_CODE_DEATH;
 	setup->window_hooks = setup->hooks[0].slot ? window : 0;
 }
 
@@ -152,6 +162,9 @@ int gate_setup__fill(struct gate_setup *setup, const struct interpreter *interpr
 	int err = find_allocators(setup, interpreter, plan);
 
 	err = err ?: find_hash(setup, interpreter);
+	if (!err)
+		err = find_type_slot(&setup->hooks[HOOK_CODE_DEATH], interpreter, "PyCode_Type",
+				     interpreter->layout.type_dealloc);
 	if (err)
 		return err;
 	setup->filter = base + GATE_FILTER;

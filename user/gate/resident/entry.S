@@ -12,7 +12,7 @@ entries: /* struct gate_entries */
 	.long \domain\()_realloc - entries, \domain\()_free - entries
 	.endr
 	.long hooked_id - entries, hooked_track - entries, hooked_untrack - entries
-	.long hooked_hash - entries
+	.long hooked_hash - entries, hooked_code_death - entries
 
 /* From the object in rdi, into rax. */
 .macro filter_address

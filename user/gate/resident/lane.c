@@ -47,8 +47,10 @@ void lane__call(struct gate_lane *lane, union gate_message message, u64 object, 
 	if (message.call != GATE_BUFFER && message.call != GATE_RELEASE)
 		message.backlog = lane->backlog_count;
 	gate.counters.traps++;
-	trap(object, other, size, gate_lane__clock(lane), message.word,
-	     (u64)lane->backlog | GATE_MAGIC << GATE_MAGIC_SHIFT);
+	__builtin_call_with_static_chain(trap(object, other, size, gate_lane__clock(lane),
+					      message.word,
+					      (u64)lane->backlog | GATE_MAGIC << GATE_MAGIC_SHIFT),
+					 (void *)code_era());
 	if (message.backlog)
 		lane->backlog_count = 0;
 }

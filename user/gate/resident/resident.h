@@ -57,6 +57,9 @@ static inline struct gate_lane *current_lane(void)
 	return unlikely(gate.setup.threaded) ? lane__of_thread() : lanes;
 }
 
+/* code.c: changes whenever a code object dies. 0 while that could go unnoticed. */
+u64 code_era(void);
+
 /* id.c: whether to spend a trap and a stack on where the object of this entry dies. */
 bool afford_death_place(u64 entry);
 

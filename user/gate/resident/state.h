@@ -46,7 +46,8 @@ enum gate_function {
 #define HOOK_TRACK (HOOK_ID + 1)
 #define HOOK_UNTRACK (HOOK_ID + 2)
 #define HOOK_HASH (HOOK_ID + 3) /* goes in before HOOK_ID, and out after it */
-#define HOOK_COUNT (HOOK_ID + 4)
+#define HOOK_CODE_DEATH (HOOK_ID + 4)
+#define HOOK_COUNT (HOOK_ID + 5)
 #define TYPE_READY (1U << 12)
 #define ID_HOOKS (1U << HOOK_ID | 1U << HOOK_HASH)
 
@@ -104,6 +105,7 @@ struct gate_counters {
 	u64 buffer_demand; /* the interval, added up over the sampled buffers */
 	u64 id_calls;
 	u64 ids_skipped;
+	u64 code_deaths;
 	u64 blind;	/* samples for which another tool had displaced the allocator hooks */
 	u64 overflows;	/* addresses that found no room in the watched set */
 	u64 watched;	/* its population */

@@ -4,6 +4,8 @@
 #include "session/internal.h"
 #include "util/log.h"
 
+#define LARGE_LEDGER 100000
+
 static struct tracee *sender_of(struct session *session, u32 serial)
 {
 	const struct tracee_entry *entry;
@@ -75,12 +77,19 @@ void events__on_death(void *ctx, const struct tenant *tenant, const struct event
 static void take_birth(struct tracee *tracee, const struct event *event)
 {
 	struct origin origin = { .stack = stack_of(tracee, event) };
+	const struct table *tenants = &tracee->ledger.tenants;
+	bool grows = tenants->count >= LARGE_LEDGER && tenants->count == tenants->capacity;
 
 	if (event->kind == EVENT_BUFFER && !event->type)
 		origin.type = tracee->session->buffer_type;
 	else
 		origin.type = symbols__type(&tracee->symbols, event->type, &origin.type_address);
+	/* Doubling a ledger of millions takes longer than a waiting target's patience. */
+	if (grows)
+		tracer__set_busy(tracee->session->tracer, true);
 	ledger__apply(&tracee->ledger, event, &origin);
+	if (grows)
+		tracer__set_busy(tracee->session->tracer, false);
 	if (event->kind == EVENT_BIRTH)
 		announce_raw(tracee, event, origin.type, origin.stack);
 }

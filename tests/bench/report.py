@@ -50,12 +50,12 @@ def time_page(path):
         assert not browser.errors
 
 
-def long_recordings(source, spans):
+def long_recordings(source):
     """A day is written in intervals of two minutes, which merge as 120 times as many would."""
     program, path = source.with_name("long_recording"), source.with_name("long.db")
     build = ("cc", "-O2", f"-I{ROOT}/user", f"-I{ROOT}/bpf", "-o", program)
     run(*build, HERE / "long_recording.c", OBJSNOOP.with_name("libobjsnoop.a"), "-lsqlite3", "-lm")
-    for name, seconds, step in spans:
+    for name, seconds, step in ("an hour", 3600, 1), ("a day", 86400, 120):
         path.write_bytes(b"")
         command = ("/usr/bin/time", "-f", "%U %S", program, source, path, seconds, step)
         cpu = sum(map(float, run(*command, SAMPLES_PER_SECOND, timeout=7200).stderr.split()))
@@ -81,12 +81,10 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--stacks", type=int, nargs="*", default=[100_000, 1_000_000])
     parser.add_argument("--record", type=int, default=30, metavar="SECONDS", help="of Django")
-    parser.add_argument("--no-day", action="store_true")
     options = parser.parse_args()
-    spans = [("an hour", 3600, 1)] + [("a day", 86400, 120)] * (not options.no_day)
     with tempfile.TemporaryDirectory(dir="/dev/shm") as directory:
         if options.record and (path := record_django(Path(directory, "django.db"), options.record)):
-            long_recordings(path, spans)
+            long_recordings(path)
         for stacks in options.stacks:
             path = Path(directory, f"{stacks}.db")
             # The writer keeps 700,000 rows of counts, or six intervals' worth.
@@ -96,8 +94,6 @@ def main():
             time_reports(path)
             if CHROMIUM:
                 time_page(path)
-            if options.record and stacks <= 100_000:
-                long_recordings(path, spans)
 
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@
 #include "output/text.h"
 #include "output/text_ids.h"
 #include "recording/reader.h"
+#include "util/background.h"
 
 #define STORIES 5
 
@@ -28,6 +29,7 @@ struct report {
 	struct view other_view;
 	struct leaks leaks;
 	struct diff diff;
+	int base_err;
 };
 
 enum report_format report_format_of(const struct options *options)
@@ -96,11 +98,33 @@ static int read_view(const struct options *options, const char *path, bool by_pr
 	return err;
 }
 
+static void *read_base(void *ctx)
+{
+	struct report *report = ctx;
+
+	report->base_err = read_view(report->options, report->options->base, false, &report->other,
+				     &report->other_view);
+	return NULL;
+}
+
+static int read_both(struct report *report)
+{
+	const struct options *options = report->options;
+	pthread_t thread;
+	int err = start_thread(&thread, read_base, report);
+
+	if (err)
+		return log_fail(err, "cannot start a thread: %s", strerror(-err));
+	err = read_view(options, options->operand, false, &report->recording, &report->view);
+	pthread_join(thread, NULL);
+	return err ?: report->base_err;
+}
+
 static int compare(struct report *report)
 {
 	const struct profile *base = &report->other.span, *profile = &report->recording.span;
 	const struct options *options = report->options;
-	int err = read_view(options, options->base, false, &report->other, &report->other_view);
+	int err = read_both(report);
 
 	if (err)
 		return err;
@@ -138,11 +162,14 @@ static int analyse(struct report *report)
 	const struct options *options = report->options;
 	bool by_process = options->by == BY_PID && !options->leaks;
 	struct recording *recording = &report->recording;
-	int err = read_view(options, options->operand, by_process && report->format == FORMAT_TEXT,
-			    recording, &report->view);
+	int err;
 
-	if (err || options->base)
-		return err ?: compare(report);
+	if (options->base)
+		return compare(report);
+	err = read_view(options, options->operand, by_process && report->format == FORMAT_TEXT,
+			recording, &report->view);
+	if (err)
+		return err;
 	if (by_process && report->format == FORMAT_JSON)
 		return read_view(options, options->operand, true, &report->other,
 				 &report->other_view);

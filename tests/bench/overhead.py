@@ -36,7 +36,7 @@ SEE_OBJECTS = *TRACEMALLOC, MEMRAY[1]
 
 TURNS = 20
 TURN_SECONDS = 0.015  # holds its share of samples and collections
-SETTLING_TURNS = 12  # the first samples announce code and fault in pages
+SETTLING_TURNS = 40  # the first samples announce code and fault in pages
 PEER_SECONDS = 0.15
 SAME_HASHES = {"PYTHONHASHSEED": 1}
 
@@ -156,7 +156,7 @@ def report(python, options):
 
 
 parser = argparse.ArgumentParser()
-parser.add_argument("--rounds", type=int, default=5)
+parser.add_argument("--rounds", type=int, default=4)
 parser.add_argument("--python", action="append")
 parser.add_argument("--only", nargs="+", default=[*SUITE, *APART])
 parser.add_argument("--no-peers", action="store_true")

@@ -143,9 +143,11 @@ def test_a_process_that_execs_itself_is_counted_once(one_python, mode, spawn, ta
     mode.check(snoop.finish().summary, 125)
 
 
-@pytest.mark.parametrize("command", ["top", "record"])
+@pytest.mark.parametrize(
+    "command, wrapper", [("top", []), ("record", []), ("top", ["sh", "-c", '"$@"; true', "sh"])]
+)
 def test_a_pool_is_not_charged_with_what_ended_workers_left(
-    one_python, command, script, spawn, target, tmp_path
+    one_python, command, wrapper, script, spawn, target, tmp_path
 ):
     master = script("""
         import os, sys, time
@@ -161,7 +163,7 @@ def test_a_pool_is_not_charged_with_what_ended_workers_left(
         if not os.fork():  # a helper that outlasts its program
             time.sleep(60)
     """)
-    app = target(one_python, "-S", master)
+    app = target(*wrapper, one_python, "-S", master)
     recording = tmp_path / "pool.db"
     output = ["-o", recording] if command == "record" else ["--json"]
     snoop = spawn(OBJSNOOP, command, "--exact", *output, "-p", app.pid)

@@ -165,6 +165,8 @@ static int write_state(struct gate *gate)
 
 	if (getrandom(&state.seed, sizeof(state.seed), 0) < 0)
 		return -errno;
+	/* No code era of a leftover gate may come again. */
+	state.counters.code_deaths = state.seed >> 32;
 	return process__write(gate->process, gate->base + GATE_STATE, &state,
 			      offsetof(struct gate_state, mailbox));
 }
@@ -360,13 +362,17 @@ static int count_births(struct gate *gate, u64 *births)
 
 int gate__read(struct gate *gate, struct gate_reading *reading)
 {
-	int err = process__read(gate->process, STATE_FIELD(gate, counters), &reading->counters,
-				sizeof(reading->counters));
+	struct gate_state state;
+	int err = process__read(gate->process, STATE_FIELD(gate, pace),
+				(u8 *)&state + offsetof(struct gate_state, pace),
+				offsetof(struct gate_state, mailbox) -
+					offsetof(struct gate_state, pace));
 
-	err = err
-		      ?: process__read(gate->process, STATE_FIELD(gate, pace), &reading->pace,
-				       sizeof(reading->pace));
-	return err ?: count_births(gate, &reading->births);
+	if (err)
+		return err;
+	reading->pace = state.pace;
+	reading->counters = state.counters;
+	return count_births(gate, &reading->births);
 }
 
 /* From 3.12 another interpreter may have a GIL of its own. */

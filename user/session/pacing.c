@@ -55,11 +55,14 @@ struct gate_pace pacing__pace(const struct tracee *tracee)
 
 static struct progress read_progress(struct tracee *tracee)
 {
-	struct usage usage = { .cpu_ns = tracee->sampling->paced.cpu_ns };
+	u64 cpu_ns = 0;
 
-	process__usage(tracee->process, &usage);
-	return (struct progress){ tracee->sampling->reading, now_ns(), usage.cpu_ns,
-				  tracee->state->hits, tracee->state->handler_ns };
+	/* The clock of a process that has just ended reads 0. */
+	process__cpu_time(tracee->process, &cpu_ns);
+	if (cpu_ns < tracee->sampling->paced.cpu_ns)
+		cpu_ns = tracee->sampling->paced.cpu_ns;
+	return (struct progress){ tracee->sampling->reading, now_ns(), cpu_ns, tracee->state->hits,
+				  tracee->state->handler_ns };
 }
 
 static struct pace_step step_between(const struct tracee *tracee, const struct progress *before,
@@ -195,7 +198,7 @@ void sampling__meter(struct tracee *tracee, struct process_info *process, u64 cp
 
 	if (!tracee->state->released)
 		take_reading(sampling);
-	process->waiting = sampling->stage == WAITING;
+	process->waiting = sampling->stage <= WAITING;
 	process->gate_ns += estimate_gate_cost(sampling->reading.births - sampling->metered.births,
 					       cpu_ns, probe_ns, gate__is_lean(sampling->gate));
 	process->losses[LOSS_WATCH_SET_FULL] += now->overflows - before->overflows;

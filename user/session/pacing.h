@@ -12,7 +12,8 @@ struct sampling {
 	struct link *collector;
 	struct pacer pacer;
 	enum {
-		WAITING,
+		OPENING,
+		WAITING, /* for a birth to map its pages */
 		RUNNING,
 		BROKEN
 	} stage;

@@ -212,6 +212,9 @@ static int attach_descendants(struct session *session, pid_t pid)
 		err = open_child(descendants[i], &process) ?: attach_running(session, process);
 		note_refusal(session, descendants[i], err);
 		traced += !err;
+		/* Parents come first, so behind a wrapper this is the one that was meant. */
+		if (!err && !session->first_pid && !tracee__find(session, pid))
+			session->first_pid = descendants[i];
 	}
 	free(descendants);
 	return traced;

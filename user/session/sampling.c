@@ -147,6 +147,7 @@ static int start_gate(struct tracee *tracee)
 	};
 	int err;
 
+	sampling->stage = WAITING;
 	__atomic_store_n(&tracee->state->active, true, __ATOMIC_RELEASE);
 	err = gate__start(sampling->gate, &config) ?: poll_gate(tracee);
 	if (err || config.held || sampling->stage == RUNNING)
@@ -166,13 +167,13 @@ int sampling__start(struct tracee *tracee)
 	if (err)
 		return err;
 	pacing__init(tracee);
-	err = analyses__plan(&session->analyses, tracee->interpreter, &sampling->plan) ?:
-	      open_gate(tracee) ?: attach_probes(tracee);
+	err = analyses__plan(&session->analyses, tracee->interpreter, &sampling->plan)
+		      ?: open_gate(tracee);
 	if (err)
 		return err;
-	/* As late as can be: an id that is stored between this and the gate's start is missed. */
+	/* Late, as ids stored from here on are missed. But the probe would wake a leftover gate. */
 	seeds__plant(tracee);
-	return start_gate(tracee);
+	return attach_probes(tracee) ?: start_gate(tracee);
 }
 
 /* Another objsnoop's gate stays, as does a process that has moved on to another program. */

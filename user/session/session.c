@@ -73,7 +73,8 @@ static void on_signal(void *ctx)
 
 	if (read(session->signal_fd, &signal, sizeof(signal)) != sizeof(signal))
 		return;
-	if (signal.ssi_signo == SIGTSTP) {
+	/* The rest of a pipeline has stopped, and the shell waits for us: there it ends tracing. */
+	if (signal.ssi_signo == SIGTSTP && isatty(STDOUT_FILENO)) {
 		log_note(
 			"not suspended, as the probes would go on slowing the target; Ctrl-C ends tracing");
 		return;

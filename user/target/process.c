@@ -164,16 +164,23 @@ bool process__alive(const struct process *process)
 	       !process__exited(process);
 }
 
-int process__usage(const struct process *process, struct usage *usage)
+int process__cpu_time(const struct process *process, u64 *ns)
 {
-	char statm[128], *resident;
 	clockid_t clock;
-	u64 cpu_ns;
 
 	if (clock_getcpuclockid(process->pid, &clock))
 		return -ESRCH;
-	cpu_ns = clock_ns(clock);
-	if (read_text_at(process->dir, "statm", statm, sizeof(statm)) < 0)
+	*ns = clock_ns(clock);
+	return 0;
+}
+
+int process__usage(const struct process *process, struct usage *usage)
+{
+	char statm[128], *resident;
+	u64 cpu_ns;
+
+	if (process__cpu_time(process, &cpu_ns) ||
+	    read_text_at(process->dir, "statm", statm, sizeof(statm)) < 0)
 		return -ESRCH;
 	resident = strchr(statm, ' ');
 	if (!resident || !process__alive(process))

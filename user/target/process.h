@@ -43,6 +43,8 @@ bool process__alive(const struct process *process);
 /* Unlike the above, it takes no notice of an exec. */
 bool process__exited(const struct process *process);
 int process__usage(const struct process *process, struct usage *usage);
+/* Much quicker, but it does not check that the pid is still this process. */
+int process__cpu_time(const struct process *process, u64 *ns);
 
 /* All or nothing, and silent: a failed read is ordinary. Safe from any thread. */
 int process__read(const struct process *process, u64 address, void *out, size_t size);

@@ -201,7 +201,8 @@ static void plan(struct gate_lane *lane, u64 clock, enum gate_mode mode)
 		hooks__take_out(~0U);
 		lane->window = false;
 	} else {
-		lane->blind = !hooks__put_in(steady) ||
+		hooks__put_in(steady & 1U << HOOK_CODE_DEATH);
+		lane->blind = !hooks__put_in(steady & ~(1U << HOOK_CODE_DEATH)) ||
 			      !(steady & 1U << HOOK_OF(GATE_OBJECT, FUNCTION_REALLOC));
 		watch__read_mail();
 	}

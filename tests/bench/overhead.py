@@ -13,6 +13,7 @@ import json
 import os
 import subprocess
 from dataclasses import dataclass, field
+from itertools import permutations
 from pathlib import Path
 from statistics import fmean, geometric_mean, median, quantiles
 
@@ -98,7 +99,7 @@ def measure(python, workload, rounds, peers):
     with Timer(python, workload) as one, Timer(python, workload) as other:
         take_turns(one, other, SETTLING_TURNS)
         for _ in range(rounds):
-            spells = traced_spell(one, other, command, figures), traced_spell(other, one, command, figures)
+            spells = [traced_spell(*pair, command, figures) for pair in permutations((one, other))]
             figures.ratios.append(geometric_mean(spells))
         figures.peers = {peer: peer_ratio(one, peer) for peer in peers}
     return figures

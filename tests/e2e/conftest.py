@@ -37,9 +37,10 @@ UNWANTED = "unwanted"
 
 
 def pytest_configure():
-    # A shell's background jobs ignore these. Programs would inherit that, unless objsnoop ran them.
+    # Background jobs and nohup ignore these, and the programs under test would inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGQUIT, signal.SIG_DFL)
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
 def pytest_addoption(parser):

@@ -101,6 +101,32 @@ def test_pointers_that_look_like_a_header_are_no_object(free_threaded_python, sc
     assert row["count"] == 1
 
 
+@pytest.mark.parametrize("allocator", ["mimalloc", "mimalloc_debug"])
+def test_a_copied_header_is_no_object(free_threaded_python, script, target, allocator):
+    app = script("""
+        import array, ctypes, gc, mmap
+        class Plain: pass
+        kept = [Plain() for _ in range(1000)]
+        header = ctypes.string_at(id(kept[0]), object.__basicsize__ + 16)
+        copies = [bytes(8 * shift) + header * n for shift in range(4) for n in (1, 9, 9000)]
+        buffers = [array.array("B", copy) for copy in copies]
+        region = mmap.mmap(-1, 1 << 20, flags=mmap.MAP_PRIVATE)
+        region.write(header * 100)
+        stale = [bytes(8 * shift) + header * n for shift in range(4) for n in range(1, 400)]
+        del stale
+        gc.collect()  # gives their pages back, for the next instances to use
+        kept += [Plain() for _ in range(2000)]
+        for one in kept[1:]:  # so that only the scan can find them
+            ctypes.pythonapi.Py_IncRef(ctypes.py_object(one))
+        del kept[1:]
+        print("ready")
+        input()
+    """)
+    process = target(free_threaded_python, app, env={"PYTHONMALLOC": allocator})
+    (row,) = select(heap(process)["types"], type="Plain")
+    assert row["count"] == 3000
+
+
 @EVERY_BUILD
 def test_untracked_objects_and_their_bytes(python, script, target):
     """What realloc and free leave behind looks much like these."""

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Tells objects from memory that only looks like them, under each of CPython's allocators. */
+#include "heap/mimalloc.h"
 #include "heap/scan.h"
 
 #define ALIGNMENT 16ULL
@@ -209,35 +210,47 @@ static const struct py_type *malloc_object(struct reader *reader, u64 address, c
 	return fills_malloc_chunk(reader, &object) ? object.type : NULL;
 }
 
-/* Without a GIL the header itself is distinctive: it begins with the owning thread's id, or 0. */
-static const struct py_type *mimalloc_object(struct reader *reader, u64 address, const u64 *words)
+/* @block is where an object would begin, with its prefix. */
+static bool is_mimalloc_block(struct reader *reader, struct mimalloc_page *page, u64 block)
 {
-	struct object object = { .address = address };
-	u64 owner = words[0];
-	s64 shared = (s64)words[2] >> SHARED_REFCOUNT_SHIFT;
-	u32 local = words[1] >> 32;
-
-	if (words[3] < SMALL_REFCOUNT || words[3] % WORD || (u8)(words[1] >> 16) || owner % WORD)
-		return NULL;
-	memcpy(&object.header, words, sizeof(object.header));
-	if (!header__counts(&reader->layout, &object.header, address))
-		return NULL;
-	if (!header__immortal(&reader->layout, &object.header) && shared < DEFERRED_REFCOUNT &&
-	    (local >= SMALL_REFCOUNT || shared >= SMALL_REFCOUNT || (!owner && local) ||
-	     (!owner && (words[2] & MERGED_STATE) != MERGED_STATE)))
-		return NULL;
-	object.type = reader__type(reader, words[3]);
-	/* Its thread may have ended. But a pointer can pass for the count and the flags. */
-	if (!object.type ||
-	    (object__is_tracked(reader, &object) && !reader__mapping(reader, words[1])))
-		return object.type;
-	if (header__immortal(&reader->layout, &object.header))
-		return !owner && local == ~0U && !words[2] ? object.type : NULL;
-	/* A thread's id is the address of its control block, which begins with that address. */
-	return !owner || reader__word(reader, owner) == owner ? object.type : NULL;
+	return mimalloc_page__holds(page, reader, block) ||
+	       (reader__word(reader, block - WORD) == DEBUG_PADDING &&
+		mimalloc_page__holds(page, reader, block - ALIGNMENT));
 }
 
-static int scan_page(const struct scan *scan, u64 address, const u64 *words)
+/* Without a GIL a header has its thread's id or 0, a free lock, and two counts. */
+static bool is_plausible_header(const struct py_layout *layout, const struct object_header *header)
+{
+	u64 owner = header->words[0];
+	s64 shared = (s64)header->words[2] >> SHARED_REFCOUNT_SHIFT;
+	u32 local = header->words[1] >> 32;
+
+	if (owner % WORD || owner >= USER_SPACE_END || (u8)(header->words[1] >> 16))
+		return false;
+	if (header__immortal(layout, header) || shared >= DEFERRED_REFCOUNT)
+		return true;
+	return local < SMALL_REFCOUNT && shared < SMALL_REFCOUNT &&
+	       (owner || (!local && (header->words[2] & MERGED_STATE) == MERGED_STATE));
+}
+
+static const struct py_type *mimalloc_object(struct reader *reader, struct mimalloc_page *page,
+					     u64 address, const u64 *words)
+{
+	const struct py_type *type;
+	struct object_header header;
+
+	if (words[3] < SMALL_REFCOUNT || words[3] % WORD)
+		return NULL;
+	memcpy(&header, words, sizeof(header));
+	if (!header__counts(&reader->layout, &header, address) ||
+	    !is_plausible_header(&reader->layout, &header))
+		return NULL;
+	type = reader__type(reader, words[3]);
+	return type && is_mimalloc_block(reader, page, address - type__prefix(type)) ? type : NULL;
+}
+
+static int scan_page(const struct scan *scan, struct mimalloc_page *page, u64 address,
+		     const u64 *words)
 {
 	struct reader *reader = scan->reader;
 	int err = 0;
@@ -245,7 +258,7 @@ static int scan_page(const struct scan *scan, u64 address, const u64 *words)
 	for (u64 at = 0; !err && at < MEMORY_PAGE; at += ALIGNMENT) {
 		const struct py_type *type =
 			reader->layout.free_threaded
-				? mimalloc_object(reader, address + at, words + at / WORD)
+				? mimalloc_object(reader, page, address + at, words + at / WORD)
 				: malloc_object(reader, address + at, words + at / WORD);
 
 		if (type)
@@ -257,6 +270,7 @@ static int scan_page(const struct scan *scan, u64 address, const u64 *words)
 int scan__window(const struct scan *scan, u64 address, const u64 *words, u64 size)
 {
 	const struct py_shapes *shapes = &scan->reader->shapes;
+	struct mimalloc_page page = { 0 };
 	int err = 0;
 
 	for (u64 at = 0; !err && at < size;) {
@@ -266,7 +280,7 @@ int scan__window(const struct scan *scan, u64 address, const u64 *words, u64 siz
 			err = scan_pool(scan, &pool);
 			at += pool.size;
 		} else {
-			err = scan_page(scan, pool.address, pool.words);
+			err = scan_page(scan, &page, pool.address, pool.words);
 			at += MEMORY_PAGE;
 		}
 	}

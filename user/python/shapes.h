@@ -133,4 +133,17 @@ struct py_shapes {
 	s32 pool_size_class;
 	s32 pool_next_offset;
 	s32 pool_last_offset;
+
+	s32 segment_slice_count; /* segment_*, slice_*: of mimalloc */
+	s32 segment_slices;
+	s32 slice_size;
+	s32 slice_entry_size;
+	s32 slice_back; /* the distance to the entry that describes the whole page */
+	s32 slice_capacity;
+	s32 slice_block_size;
+	s32 slice_free_list;
+	s32 slice_local_free_list;
+	s32 slice_thread_free_list;
+	s32 slice_tag;
+	s32 slice_tag_mask;
 };

@@ -5,7 +5,8 @@ Usage: overhead.py [--rounds N] [--python NAME] [--only WORKLOAD] [--no-peers]
 
 Two like processes take turns on one core, some milliseconds at a time, and objsnoop is attached to
 one of them. The machine's changes of speed hit both alike. In a round each is traced once, so that
-their own difference cancels too. A figure is the median of the rounds.
+their own difference cancels too. Each round has a new pair, because the cost depends on where their
+memory happens to lie. A figure is the median of the rounds.
 """
 
 import argparse
@@ -96,12 +97,12 @@ def peer_ratio(timer, peer):
 
 def measure(python, workload, rounds, peers):
     figures, command = Figures(), "ids" if workload == "id_calls" else "top"
-    with Timer(python, workload) as one, Timer(python, workload) as other:
-        take_turns(one, other, SETTLING_TURNS)
-        for _ in range(rounds):
+    for _ in range(rounds):
+        with Timer(python, workload) as one, Timer(python, workload) as other:
+            take_turns(one, other, 1)
             spells = [traced_spell(*pair, command, figures) for pair in permutations((one, other))]
             figures.ratios.append(geometric_mean(spells))
-        figures.peers = {peer: peer_ratio(one, peer) for peer in peers}
+            figures.peers = figures.peers or {peer: peer_ratio(one, peer) for peer in peers}
     return figures
 
 
@@ -157,7 +158,7 @@ def report(python, options):
 
 
 parser = argparse.ArgumentParser()
-parser.add_argument("--rounds", type=int, default=4)
+parser.add_argument("--rounds", type=int, default=5)
 parser.add_argument("--python", action="append")
 parser.add_argument("--only", nargs="+", default=[*SUITE, *APART])
 parser.add_argument("--no-peers", action="store_true")

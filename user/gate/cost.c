@@ -4,8 +4,8 @@
 #include <math.h>
 
 /* Typical of what tests/bench/overhead.py finds. */
-#define COLD_BIRTH_NS 8.0
-#define MOST_FOR_BIRTHS 0.045 /* of the program's own time */
+#define COLD_BIRTH_NS 14.0
+#define MOST_FOR_BIRTHS 0.055 /* of the program's own time */
 #define HOOKED_BIRTH_NS 4.5
 #define MOST_FOR_CACHES 0.025
 

@@ -127,6 +127,27 @@ def test_a_copied_header_is_no_object(free_threaded_python, script, target, allo
     assert row["count"] == 3000
 
 
+@pytest.mark.parametrize("allocator", ["mimalloc", "mimalloc_debug"])
+def test_blocks_of_every_size_are_found(free_threaded_python, script, target, allocator):
+    """Nothing refers to them, and the thread that made them has ended."""
+    sizes = [int(1.3**power) for power in range(68)]
+    app = script(f"""
+        import ctypes, threading
+        class Blob(bytes): __slots__ = ()
+        def leak():
+            for size in {sizes}:
+                ctypes.pythonapi.Py_IncRef(ctypes.py_object(Blob(size)))
+        thread = threading.Thread(target=leak)
+        thread.start()
+        thread.join()
+        print("ready")
+        input()
+    """)
+    process = target(free_threaded_python, app, env={"PYTHONMALLOC": allocator})
+    (row,) = select(heap(process)["types"], type="Blob")
+    assert row["count"] == len(sizes)
+
+
 @EVERY_BUILD
 def test_untracked_objects_and_their_bytes(python, script, target):
     """What realloc and free leave behind looks much like these."""

@@ -41,6 +41,8 @@ static void read_page(struct mimalloc_page *page, struct reader *reader, u64 add
 	page->block_size = (u32)memory__int(memory, entry + shapes->slice_block_size);
 	page->start = segment + (entry - table) / entry_size * slice_size +
 		      skipped_blocks(page->block_size) * page->block_size;
+	if (address - page->start >= capacity * page->block_size)
+		return;
 	page->size = capacity * page->block_size;
 	memset(page->is_free, 0, capacity);
 	mark_free_blocks(page, reader, entry + shapes->slice_free_list);

@@ -31,7 +31,7 @@ SUITE = {
     "sqlalchemy_on_sqlite": "SQLAlchemy on SQLite",
     "django_requests": "Django requests",
 }
-APART = {"tight_loop": "Tight loop (worst case)", "id_calls": "`ids`, 10,000 id() calls a second"}
+APART = {"tight_loop": "Tight loop", "id_calls": "`ids`, 10,000 id() calls a second"}
 TRACEMALLOC = "tracemalloc, 1 frame", "tracemalloc, 16 frames"
 MEMRAY = "memray, malloc only", "memray, Python allocators"
 SEE_OBJECTS = *TRACEMALLOC, MEMRAY[1]

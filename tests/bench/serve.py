@@ -11,7 +11,7 @@ from harness import OBJSNOOP, Process, select
 from interpreters import find_python
 from serving import Server, fetch
 
-# A master whose workers each handle a few requests a second, and are replaced when they end.
+# A master whose workers each handle ten requests a second, and are replaced when they end.
 SERVICE = """
 import copy, json, os, random, sys, time
 workers, life = int(sys.argv[1]), float(sys.argv[2])

@@ -14,6 +14,11 @@ struct object_header {
 #define SAFE_LINK_SHIFT 12
 #define GC_FINALIZED 1 /* this and the next: in the word before an object with a GC header */
 #define GC_COLLECTING 2
+#define GC_LINK_FLAGS 3ULL
+#define LOWEST_ADDRESS 0x400000 /* at which a program is linked: a larger count may be a pointer \
+				 */
+#define LOCK_SHIFT 16		/* without a GIL, in the header's second word */
+#define LOCK_STATES 4
 
 static inline u32 header__size(const struct py_layout *layout)
 {
@@ -57,12 +62,30 @@ static inline bool header__counts(const struct py_layout *layout,
 	u64 word = header->words[0], link = word ^ (address >> SAFE_LINK_SHIFT);
 
 	if (layout->free_threaded)
-		return header__refcount(layout, header) > 0;
+		return header__refcount(layout, header) > 0 &&
+		       (u8)(header->words[1] >> LOCK_SHIFT) < LOCK_STATES;
 	if (!(u32)word || (u16)(word >> 32))
 		return false;
 	if (address >> 32 || header__immortal(layout, header))
 		return true;
 	return link && (link % 16 || link < address / 2 || link > address * 2);
+}
+
+/* In a program that is linked low in memory, so are None and the small ints. */
+static inline bool header__may_be_address(const struct py_layout *layout,
+					  const struct object_header *header)
+{
+	u64 word = header->words[0];
+
+	return word >= LOWEST_ADDRESS && word % 8 == 0 && !header__immortal(layout, header);
+}
+
+/* The first word of a GC header. Unlike the second, it means the same at every moment. */
+static inline bool is_gc_link(u64 word)
+{
+	u64 next = word & ~GC_LINK_FLAGS;
+
+	return !word || (next % 8 == 0 && next >= LOWEST_ADDRESS && next < USER_SPACE_END);
 }
 
 /* The caller must also know that nothing else was born at @address meanwhile. */

@@ -42,6 +42,7 @@ enum event_flag {
 	FLAG_FROM_SCAN = 1 << 9,     /* the stale int predates the attach: a heap scan found it */
 	FLAG_HAD_ID = 1 << 10,	     /* the object that died had been given to id() */
 	FLAG_VALUE = 1 << 11,	     /* a struct event_value follows the frames */
+	FLAG_COLLECTABLE = 1 << 12,  /* it is surely known to the collector, as not every type is */
 };
 
 enum id_verdict {
@@ -71,7 +72,10 @@ struct raw_frame {
 
 struct event {
 	u8 kind;
-	u8 verdict;    /* enum id_verdict */
+	union {
+		u8 verdict; /* enum id_verdict */
+		u8 prefix;  /* of a newborn: the bytes of its block that come before it */
+	};
 	u8 int_slot;   /* where the history put this call's int */
 	u8 stale_slot; /* which int made it a collision */
 	u16 flags;

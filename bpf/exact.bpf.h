@@ -149,6 +149,27 @@ static __always_inline bool is_revival(const struct process_state *p, const stru
 	       header__counts(&p->layout, &t->header, hit->object);
 }
 
+/* Whether the @count that a young object seems to have belongs to the next user of its block. */
+GLOBAL int is_covered(struct process_state *p, u64 object, u64 count, u64 type)
+{
+	struct object_header header = { { count } };
+	const struct py_layout *layout;
+
+	if (!p || p->layout.free_threaded)
+		return false;
+	layout = &p->layout;
+	if (header__may_be_address(layout, &header)) {
+		u64 pointee_type = read_pointer(count + layout->object_type);
+		u64 metatype = read_pointer(pointee_type + layout->object_type);
+
+		if (read_pointer(metatype + layout->type_flags) & TPFLAGS_TYPE_SUBCLASS)
+			return true;
+	}
+	return !is_gc_link(read_pointer(object - GC_PREFIX)) &&
+	       (read_pointer(type + layout->type_flags) &
+		(TPFLAGS_HAVE_GC | TPFLAGS_TYPE_SUBCLASS)) == TPFLAGS_HAVE_GC;
+}
+
 /*
  * Where deaths can go unseen, each object gets one more look when it is too old to be a temporary.
  * Returns that object if it has died.
@@ -162,7 +183,8 @@ static __always_inline u64 look_back(struct process_state *p, const struct threa
 	p->recent[hit->clock % RECENT_BIRTHS] =
 		(struct recent_birth){ hit->object, t->type_address };
 	if (!old.object || (read_header(p, &header, old.object) &&
-			    header__alive(&p->layout, &header, old.object, old.type)))
+			    header__alive(&p->layout, &header, old.object, old.type) &&
+			    !is_covered(p, old.object, header.words[0], old.type)))
 		return 0;
 	return old.object;
 }

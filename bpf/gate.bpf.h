@@ -53,7 +53,8 @@ GLOBAL int second_look(struct process_state *p, struct thread *t, u64 object, u6
 		return 0;
 	birth = p->recent[(clock - TEMPORARY_BIRTHS - 1) % RECENT_BIRTHS];
 	if (!read_header(p, &header, object) || !header__counts(&p->layout, &header, object) ||
-	    (birth.object == object && birth.type != header__type(&p->layout, &header)))
+	    (birth.object == object && birth.type != header__type(&p->layout, &header)) ||
+	    is_covered(p, object, header.words[0], header__type(&p->layout, &header)))
 		return infer_death(p, t, object, clock - 1);
 	new_event(p, t, EVENT_CLOCK, 0);
 	return send_event(p, t);

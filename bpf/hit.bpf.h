@@ -111,6 +111,9 @@ GLOBAL int handle_birth(struct process_state *p, struct thread *t, struct hit *h
 	else if (t->type.traits & TYPE_FREELIST && hit->memory == MEMORY_ALLOCATED &&
 		 freelist_could_serve(p, t, hit))
 		event->flags = FLAG_FREELIST_TYPE;
+	if ((t->type.traits & (TYPE_GC | TYPE_NAMES_OTHERS)) == TYPE_GC)
+		event->flags |= FLAG_COLLECTABLE;
+	event->prefix = t->type.prefix;
 	walk_stack(p, t, 0);
 	return send_event(p, t);
 }

@@ -14,3 +14,4 @@ typedef __s64 s64;
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 #define NS_PER_SECOND 1000000000ULL
+#define USER_SPACE_END (1ULL << 56)

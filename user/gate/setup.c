@@ -150,6 +150,9 @@ static void describe_objects(struct gate_setup *setup, const struct py_layout *l
 	setup->object_type = layout->object_type;
 	setup->type_flags = layout->type_flags;
 	setup->gc_header = layout->free_threaded ? 0 : GC_HEADER;
+	setup->announces_revivals =
+		!layout->free_threaded &&
+		(layout->minor < 13 || (layout->minor == 13 && layout->micro < 2));
 	setup->managed_flags = (layout->minor >= 11 ? TYPE_MANAGED_DICT : 0) |
 			       (layout->minor >= 12 ? TYPE_MANAGED_WEAKREF : 0);
 	list_key_sizes(setup, layout);

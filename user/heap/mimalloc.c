@@ -2,6 +2,8 @@
 /* An aligned segment begins with a table of its slices. One or more slices make a page. */
 #include "heap/mimalloc.h"
 
+#include "heap/scan.h"
+
 #define LIST_FLAGS 3ULL
 
 /* mimalloc staggers pages of small blocks, so that they do not compete for cache lines. */
@@ -50,7 +52,7 @@ static void read_page(struct mimalloc_page *page, struct reader *reader, u64 add
 	mark_free_blocks(page, reader, entry + shapes->slice_thread_free_list);
 }
 
-bool mimalloc_page__holds(struct mimalloc_page *page, struct reader *reader, u64 address)
+static bool holds(struct mimalloc_page *page, struct reader *reader, u64 address)
 {
 	u64 offset;
 
@@ -59,4 +61,11 @@ bool mimalloc_page__holds(struct mimalloc_page *page, struct reader *reader, u64
 	offset = address - page->start;
 	return offset < page->size && offset % page->block_size == 0 &&
 	       !page->is_free[offset / page->block_size];
+}
+
+bool mimalloc_page__holds(struct mimalloc_page *page, struct reader *reader, u64 address)
+{
+	return holds(page, reader, address) ||
+	       (reader__word(reader, address - WORD) == DEBUG_PADDING &&
+		holds(page, reader, address - 2 * WORD));
 }

@@ -14,5 +14,5 @@ struct mimalloc_page {
 	bool is_free[MIMALLOC_MAX_BLOCKS];
 };
 
-/* Whether a block of one of the object heaps begins at @address, and is in use. */
+/* Whether @address, where an object's prefix would begin, is a block in use in an object heap. */
 bool mimalloc_page__holds(struct mimalloc_page *page, struct reader *reader, u64 address);

@@ -7,6 +7,8 @@
 
 #include "python/object.h"
 
+#define DEBUG_PADDING 0xfdfdfdfdfdfdfd6fULL /* the second word of a block under -X dev */
+
 enum heap_phase {
 	PHASE_SCAN,
 	PHASE_REFERENCES,

@@ -141,6 +141,8 @@ static void add_tenant(struct ledger *ledger, const struct event *event,
 		.type_check = type_check(origin->type_address),
 		.weight = event->weight,
 		.buffer = event->kind == EVENT_BUFFER,
+		.collectable = event->flags & FLAG_COLLECTABLE,
+		.prefix = event->prefix,
 	};
 	counts = counts_of(ledger, tenant);
 	counts->samples++;

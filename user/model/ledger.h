@@ -24,7 +24,9 @@ struct tenant {
 	bool by_gc : 1;
 	bool seen_alive : 1; /* since that death, which may mean no more than that the finalizer
 				runs */
+	bool collectable : 1;
 	u8 lifetime_bucket;
+	u8 prefix; /* bytes of its block that come before it */
 };
 
 struct ledger_hooks {

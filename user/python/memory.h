@@ -11,7 +11,6 @@
 #ifndef MEMORY_PAGES /* the fuzzers start quicker with few */
 #define MEMORY_PAGES 4096UL
 #endif
-#define USER_SPACE_END (1ULL << 56)
 #define WORD ((u64)sizeof(u64))
 
 /* All or nothing. */

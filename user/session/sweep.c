@@ -5,6 +5,7 @@
 
 #include "alive.h"
 #include "gate/resident/map.h"
+#include "heap/lookalikes.h"
 #include "session/internal.h"
 #include "util/clock.h"
 
@@ -16,7 +17,9 @@ struct batch {
 	u32 clocks[BATCH];
 	bool dying[BATCH];
 	u8 headers[BATCH * sizeof(struct object_header)];
+	struct sighting sightings[BATCH]; /* of those whose header is a live object's, in order */
 	u32 count;
+	u32 sighted;
 };
 
 /* Goes down the ledger, so that what takes a buried tenant's place has been looked at already. */
@@ -48,22 +51,45 @@ static bool still_there(const struct tracee *tracee)
 	return !process__read(tracee->process, tracee->state->runtime, &byte, sizeof(byte));
 }
 
-static void judge(struct tracee *tracee, const struct batch *batch, u64 now)
+static int look(struct tracee *tracee, struct batch *batch)
 {
 	const struct py_layout *layout = &tracee->interpreter->layout;
 	u32 size = header__size(layout);
+	int err = process__gather(tracee->process, batch->addresses, batch->count, size,
+				  batch->headers);
+
+	batch->sighted = 0;
+	for (u32 i = 0; !err && i < batch->count; i++) {
+		const struct tenant *tenant = ledger__find(&tracee->ledger, batch->addresses[i]);
+		struct sighting *sighting = &batch->sightings[batch->sighted];
+
+		*sighting = (struct sighting){ .address = tenant->address,
+					       .prefix = tenant->prefix,
+					       .collectable = tenant->collectable,
+					       .seen_dying = tenant->dying };
+		memcpy(&sighting->header, &batch->headers[(size_t)i * size], size);
+		batch->sighted +=
+			tenant__has_type(tenant, header__type(layout, &sighting->header)) &&
+			header__counts(layout, &sighting->header, tenant->address);
+	}
+	return err ?: lookalikes__mark(tracee->interpreter, batch->sightings, batch->sighted);
+}
+
+static void judge(struct tracee *tracee, const struct batch *batch, u64 now)
+{
+	const struct sighting *next = batch->sightings, *end = next + batch->sighted;
 
 	for (u32 i = 0; i < batch->count; i++) {
 		struct tenant *tenant = ledger__find(&tracee->ledger, batch->addresses[i]);
-		struct object_header header = { 0 };
+		bool alive = false;
 
+		if (next < end && next->address == batch->addresses[i])
+			alive = !next++->lookalike;
 		if (!tenant || tenant->clock != batch->clocks[i] ||
 		    tenant->dying != batch->dying[i] ||
 		    !ledger__can_judge(&tracee->ledger, tenant, now))
 			continue;
-		memcpy(&header, &batch->headers[(size_t)i * size], size);
-		if (tenant__has_type(tenant, header__type(layout, &header)) &&
-		    header__counts(layout, &header, tenant->address))
+		if (alive)
 			ledger__found_alive(tenant, tracee->read_last);
 		else
 			ledger__found_dead(&tracee->ledger, tenant, 0, now);
@@ -78,9 +104,7 @@ static bool sweep_batch(struct tracee *tracee, struct batch *batch)
 
 	tracer__heartbeat(tracee->session->tracer);
 	choose(tracee, batch, now);
-	if (process__gather(tracee->process, batch->addresses, batch->count,
-			    header__size(&tracee->interpreter->layout), batch->headers) ||
-	    !still_there(tracee) || tracee->state->reading_missed)
+	if (look(tracee, batch) || !still_there(tracee) || tracee->state->reading_missed)
 		return false;
 	if (was_active && tracee->state->collector.looking &&
 	    !(tracee->session->unknown & UNKNOWN_GC))

@@ -11,7 +11,6 @@
 
 #define PAGE_SHIFT 12
 #define PAGE_BYTES (1UL << PAGE_SHIFT)
-#define USER_SPACE_END (1ULL << 56)
 
 struct span {
 	u64 page;

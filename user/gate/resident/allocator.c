@@ -5,7 +5,6 @@
 
 #define BYTES_PER_BIRTH 64	     /* the exchange rate between the two ways of sampling */
 #define ALWAYS_SAMPLED (32ULL << 20) /* bytes */
-#define PAGE_BITS 12
 #define INLINE static inline __attribute__((always_inline))
 
 enum request {

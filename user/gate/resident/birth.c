@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* The slow path of a birth: its countdown ran out, or its address may be watched. */
+#include "alive.h"
 #include "event.h"
 #include "resident.h"
 
@@ -62,6 +63,27 @@ static bool holds(const struct gate_block *block, u64 object)
 static bool was_alive(u64 object)
 {
 	return gate.setup.threaded || *(const u32 *)object;
+}
+
+/* The page before an object may be unmapped, unless the object's block is known to begin there. */
+static bool may_read_before(u64 object)
+{
+	const u64 *slot;
+
+	if (object % (1U << PAGE_BITS) >= GRAIN)
+		return true;
+	slot = watch__find(object);
+	return slot && header_of(READ_ONCE(*slot));
+}
+
+/* An object that its finalizer kept has a count, both links and the mark. No newborn has. */
+static bool is_revival(u64 object)
+{
+	const u64 *words = (const u64 *)object;
+
+	return gate.setup.announces_revivals && words[0] - 1 < LOWEST_ADDRESS &&
+	       may_read_before(object) && words[-1] & GC_FINALIZED && is_gc_link(words[-1]) &&
+	       words[-2] && is_gc_link(words[-2]);
 }
 
 /* An object in a large block was already chosen or passed over, by its bytes. */
@@ -135,10 +157,11 @@ static void report(struct birth *birth, enum gate_mode mode)
 	struct gate_lane *lane = birth->lane;
 	bool resize = lane->moved.object == birth->object && lane->moved.born == birth->clock &&
 		      was_alive(birth->object);
-	u64 tenant = resize ? 0 : watch__take(watch__find(birth->object));
+	bool newborn = !resize && !is_revival(birth->object);
+	u64 tenant = newborn ? watch__take(watch__find(birth->object)) : 0;
 	u64 look = take_due_look(lane, birth->clock);
 
-	if (mode == GATE_SAMPLING && !resize)
+	if (mode == GATE_SAMPLING && newborn)
 		weigh(birth);
 	lane->allocated.size = 0;
 	if (holds(&lane->reported, birth->object))

@@ -17,6 +17,7 @@
 #define GRAIN (1U << GATE_GRAIN_BITS)
 #define MAX_HEADER (2 * GRAIN)
 #define BREAKPOINT 0xcc
+#define PAGE_BITS 12
 
 /* The linker script places these. */
 extern struct gate_state gate;

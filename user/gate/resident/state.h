@@ -80,6 +80,7 @@ struct gate_setup {
 	u32 object_type;
 	u32 type_flags;
 	u32 gc_header;
+	u32 announces_revivals;	       /* as births */
 	u64 managed_flags;	       /* type flags that put two more words before an object */
 	u16 key_sizes[GATE_KEY_SIZES]; /* of dict keys, where the object allocator serves them */
 	u64 hash_heir_flags; /* of the type that would inherit HOOK_HASH for good, were it not ready

@@ -1,0 +1,97 @@
+# SPDX-License-Identifier: BSD-2-Clause
+"""A dead object's type stays in memory, and what comes later may put a number before it."""
+
+import pytest
+from harness import line_of, objsnoop, select, total
+
+EVERY_BUILD = pytest.mark.pythons("3.9", "system", "3.12", "3.14", "3.14t")
+FLAGS = {"exact": ("--exact",), "sampled": ("--overhead", "50")}
+
+CLASSES = """
+import gc
+gc.disable()
+class Plain: pass
+class Slim: __slots__ = ("a", "b")
+class Final:
+    def __del__(self): pass
+def one_of_four():
+    items = []
+    items.append(None)
+    return items
+"""
+VICTIMS = {
+    "Plain": "Plain()",
+    "Slim": "Slim()",
+    "Final": "Final()",
+    "complex": "n + 1j",
+    "object": "object()",
+}
+# Each ends one word short of its block, in a length, a few bytes or the address of a constant.
+COVERS = ["[None]", "bytes([1, 2])", "2**61 + n", "[1, 2, 3, 4, 5]", "one_of_four()"]
+
+
+@EVERY_BUILD
+@pytest.mark.parametrize("mode", FLAGS)
+def test_the_dead_stay_dead_under_what_covers_them(python, mode, script):
+    count, lines = 1500 if mode == "exact" else 20000, [CLASSES, "kept = []"]
+    for index, cover in enumerate(COVERS):
+        for kind, victim in VICTIMS.items():
+            lines.append(f"[{victim} for n in range({count})]  # <- {kind} {index}")
+            lines.append(f"kept.append([{cover} for n in range({count})])")
+    lines.append(f"kept.append([Plain() for n in range({count})])  # <- kept")
+    app = script("\n".join(lines) + "\n")
+    summary = objsnoop("top", "--json", *FLAGS[mode], "--", python, app).summary
+
+    def alive(mark, kind):
+        rows = select(summary["sites"], file=app.name, line=line_of(app, mark), type=kind)
+        assert total(rows, "born") > 0, mark
+        return total(rows, "alive") / total(rows, "born")
+
+    wrong = {
+        (kind, cover): share
+        for index, cover in enumerate(COVERS)
+        for kind in VICTIMS
+        if (share := alive(f"# <- {kind} {index}", kind))
+    }
+    assert not wrong
+    assert alive("# <- kept", "Plain") == 1
+
+
+@EVERY_BUILD
+@pytest.mark.parametrize("mode", FLAGS)
+def test_a_temporary_that_is_covered_at_once(python, mode, script):
+    app = script(f"""{CLASSES}
+kept = []
+for n in range({1500 if mode == "exact" else 50000}):
+    items = []
+    n + 1j  # <- complex
+    items.append(None)
+    Final()  # <- Final
+    kept += items, bytes([1, 2])
+""")
+    summary = objsnoop("top", "--json", *FLAGS[mode], "--", python, app).summary
+    for kind in "complex", "Final":
+        rows = select(summary["sites"], file=app.name, line=line_of(app, f"# <- {kind}"), type=kind)
+        assert total(rows, "temporary") == total(rows, "born") > 0, kind
+
+
+@pytest.mark.pythons("3.9", "system", "3.12", "3.13.0", "3.13.2", "3.14", "3.14t")
+@pytest.mark.parametrize("allocator", ["default", "debug"])
+@pytest.mark.parametrize("mode", FLAGS)
+def test_the_living_are_not_taken_for_covered(python, mode, allocator, script):
+    """A revived object has been seen to die, and a large count is much like an address."""
+    app = script("""
+        kept = []
+        class Revived:
+            def __del__(self):
+                kept.append(self)
+        class Popular: pass
+        for _ in range(1000):
+            Revived()  # <- Revived
+        popular = [Popular()] * (2**23 + 8)  # <- Popular
+    """)
+    environment = {"PYTHONMALLOC": allocator}
+    summary = objsnoop("top", "--json", *FLAGS[mode], "--", python, app, env=environment).summary
+    for kind, count in ("Revived", 1000), ("Popular", 1):
+        rows = select(summary["sites"], file=app.name, line=line_of(app, f"# <- {kind}"), type=kind)
+        assert total(rows, "alive") == total(rows, "born") == count, kind

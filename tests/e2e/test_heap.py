@@ -451,6 +451,33 @@ def test_a_changing_heap_yields_no_invented_path(python, script, target, full):
     assert process.running
 
 
+@pytest.mark.pythons("3.14")
+def test_an_address_that_changes_hands_joins_no_paths(python, script, target):
+    """Here the two types take each other's blocks a thousand times a second."""
+    app = script("""
+        import collections, random
+        class Apple: pass
+        class Plum: pass
+        APPLES, PLUMS = [], collections.deque(maxlen=300)
+        print("ready")
+        while True:
+            APPLES.append(Apple())
+            PLUMS.append(Plum())
+            if random.random() < 1e-3:
+                APPLES.clear()
+    """)
+    process = target(python, app)
+    pairs = {
+        (match[1], row["type"])
+        for _ in range(60)
+        for row in heap(process, "--type", "Apple", "--type", "Plum")["types"]
+        for path in paths(row)
+        if (match := re.match(r"__main__\.(\w+) ", path))
+    }
+    assert pairs
+    assert pairs <= {("APPLES", "Apple"), ("PLUMS", "Plum")}
+
+
 def test_text_from_the_target_stays_text_and_values_stay_hidden(one_python, script, target):
     app = script("""
         import sys

@@ -29,8 +29,7 @@ struct link_search {
 	bool any;
 };
 
-static int put_chain(struct writer *writer, u32 index);
-static int put_object(struct writer *writer, u32 index);
+static int put_chain(struct writer *writer, u32 holder, u32 node);
 
 static struct writer writer_of(const struct routes *routes, struct path *path)
 {
@@ -147,7 +146,7 @@ static bool put_suspect(struct writer *writer, u64 address)
 		return false;
 	own = writer_of(writer->routes, &path);
 	own.of_suspect = true;
-	if (put_chain(&own, suspect) || put_object(&own, suspect) || path.root >= ROOT_C)
+	if (put_chain(&own, suspect, NO_NODE) || path.root >= ROOT_C)
 		snprintf(path.text, sizeof(path.text), "%s", object.type->name);
 	put(writer, "<held from C, perhaps by %s>", path.text);
 	return true;
@@ -248,23 +247,41 @@ static int put_object(struct writer *writer, u32 index)
 	return 0;
 }
 
-/* Walks from the root down to @index. */
-static int put_chain(struct writer *writer, u32 index)
+/*
+ * An address can change hands between two reads, so a link counts only if both of its ends are what
+ * they were before it is read and after.
+ */
+static int check_ends(const struct graph *graph, const u32 *nodes, u32 count)
+{
+	struct object object;
+	u32 i = 0;
+
+	memory__forget(&graph->reader->memory);
+	while (i < count && graph__reread(graph, nodes[i], &object))
+		i++;
+	memory__forget(&graph->reader->memory);
+	return i < count ? -ESTALE : 0;
+}
+
+/* Walks from the root down to @holder, and on to @node unless that is NO_NODE. */
+static int put_chain(struct writer *writer, u32 holder, u32 node)
 {
 	const struct graph *graph = writer->routes->graph;
 	u32 *chain, count = 1;
 	int err;
 
-	if (!(graph__node(graph, index)->flags & NODE_REACHED))
+	if (!(graph__node(graph, holder)->flags & NODE_REACHED))
 		return -ESTALE;
-	for (u32 at = index; (at = graph__node(graph, at)->parent) < MAX_NODES;)
+	for (u32 at = holder; (at = graph__node(graph, at)->parent) < MAX_NODES;)
 		count++;
-	chain = calloc(count, sizeof(*chain));
+	chain = calloc(count + 1, sizeof(*chain));
 	if (!chain)
 		return -ENOMEM;
-	for (u32 i = count, at = index; i--; at = graph__node(graph, at)->parent)
+	for (u32 i = count, at = holder; i--; at = graph__node(graph, at)->parent)
 		chain[i] = at;
-	err = put_root(writer, chain[0]);
+	if (node != NO_NODE)
+		chain[count++] = node;
+	err = check_ends(graph, chain, count) ?: put_root(writer, chain[0]);
 	for (u32 i = 0; !err && i + 1 < count; i++) {
 		bool hidden = i >= FIRST_STEPS && i + LAST_STEPS < count;
 
@@ -275,6 +292,7 @@ static int put_chain(struct writer *writer, u32 index)
 		err = follow(writer, chain[i], chain[i + 1]);
 	}
 	writer->muted = false;
+	err = err ?: put_object(writer, chain[count - 1]) ?: check_ends(graph, chain, count);
 	free(chain);
 	return err;
 }
@@ -284,7 +302,7 @@ int path__of_node(const struct routes *routes, u32 node, struct path *path)
 {
 	struct writer writer = writer_of(routes, path);
 
-	return put_chain(&writer, node) ?: put_object(&writer, node);
+	return put_chain(&writer, node, NO_NODE);
 }
 
 int path__of_route(const struct routes *routes, const struct route *route, struct path *path,
@@ -310,7 +328,7 @@ int path__through(const struct routes *routes, u32 holder, u32 node, struct path
 {
 	struct writer writer = writer_of(routes, path);
 
-	return put_chain(&writer, holder) ?: follow(&writer, holder, node) ?: put_object(&writer, node);
+	return put_chain(&writer, holder, node);
 }
 
 int path__of_frame_edge(const struct routes *routes, const struct frame_edge *edge,
@@ -319,7 +337,8 @@ int path__of_frame_edge(const struct routes *routes, const struct frame_edge *ed
 	struct writer writer = writer_of(routes, path);
 
 	path->root = ROOT_FRAME;
-	return put_frame(&writer, edge->reference) ?: put_object(&writer, edge->target);
+	return check_ends(routes->graph, &edge->target, 1) ?: put_frame(&writer, edge->reference)
+	       ?: put_object(&writer, edge->target) ?: check_ends(routes->graph, &edge->target, 1);
 }
 
 char *path__place(const struct path *path, char *out, size_t size)

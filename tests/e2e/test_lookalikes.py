@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: BSD-2-Clause
 """A dead object's type stays in memory, and what comes later may put a number before it."""
 
+import random
+
 import pytest
 from harness import line_of, objsnoop, select, total
 
@@ -12,12 +14,17 @@ import gc
 gc.disable()
 class Plain: pass
 class Slim: __slots__ = ("a", "b")
+class Bare: __slots__ = ()
 class Final:
     def __del__(self): pass
 def one_of_four():
     items = []
     items.append(None)
     return items
+def with_attribute():
+    made = Plain()
+    made.value = None
+    return made
 """
 VICTIMS = {
     "Plain": "Plain()",
@@ -95,3 +102,50 @@ def test_the_living_are_not_taken_for_covered(python, mode, allocator, script):
     for kind, count in ("Revived", 1000), ("Popular", 1):
         rows = select(summary["sites"], file=app.name, line=line_of(app, f"# <- {kind}"), type=kind)
         assert total(rows, "alive") == total(rows, "born") == count, kind
+
+
+@pytest.mark.pythons("system")
+def test_a_block_too_small_for_the_type_holds_no_such_object(python, script, target):
+    """Dead lists leave their capacity before a generator's type, and short buffers keep both."""
+    app = script(f"""{CLASSES}
+numbers = list(range(5000))
+[(x for x in ()) for n in numbers]
+[[1, 2, 3] for n in numbers]
+kept = [one_of_four() for n in numbers * 4]
+print("ready")
+input()
+""")
+    summary = objsnoop("heap", "--json", "-p", target(python, app).pid).summary
+    assert total(summary["types"], "count", type="generator") == 0
+
+
+MAKERS = """
+    [None];[n, n];[1, 2, 3];[1, 2, 3, 4, 5];one_of_four();[None] * 9;bytes([1, 2]);bytes([1] * 5);
+    bytes([1] * 18);2**61 + n;2**200 + n;n + 0.5;n + 1j;(n,);(n, n, n);str(n);"é" + str(n);{n: n};{n};
+    Plain();Slim();Final();Bare();object();range(n);slice(n);iter(());lambda: n;(x for x in ());
+    bytearray(2);bytearray([1] * 17);ValueError(n);Plain().__init__;with_attribute()
+"""
+CALLS = "one_of_four()", "with_attribute()"  # whose objects belong to other lines
+
+
+@pytest.mark.parametrize("mode", FLAGS)
+@pytest.mark.parametrize("seed", [0, *(pytest.param(n, marks=pytest.mark.full) for n in range(1, 6))])
+def test_random_batches_are_alive_only_if_kept(python, mode, seed, script):
+    rng = random.Random(f"{python.name} {mode} {seed}")
+    makers = [maker.strip() for maker in MAKERS.split(";")]
+    count = 600 if mode == "exact" else 4000
+    batches = [(rng.choice(makers), rng.random() < 0.5) for _ in range(40)]
+    lines = [CLASSES, f"kept, numbers = [], list(range(1000, {1000 + count}))"]
+    for index, (maker, keep) in enumerate(batches):
+        lines.append(f"batch = [{maker} for n in numbers]  # <- {index}.")
+        lines.append("kept.append(batch)" if keep else "del batch")
+    app = script("\n".join(lines) + "\n")
+    summary = objsnoop("top", "--json", *FLAGS[mode], "--", python, app).summary
+    wrong = []
+    for index, (maker, keep) in enumerate(batches):
+        rows = select(summary["sites"], file=app.name, line=line_of(app, f"# <- {index}."))
+        alive = total(rows, "alive")
+        # A kept batch may have made temporaries too, and the list itself is one more object.
+        if maker not in CALLS and (alive < count * 0.75 if keep else alive):
+            wrong.append((maker, keep, alive))
+    assert not wrong

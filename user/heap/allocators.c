@@ -60,7 +60,7 @@ static int scan_block(const struct scan *scan, u64 address, const u64 *words, u6
 		type = reader__type(scan->reader, pointer);
 		if (!type)
 			continue;
-		if (type__prefix(type) != at - start ||
+		if (type__prefix(type) != at - start || is_too_small_for(type, size) ||
 		    (type->gc && !has_gc_links(&words[at / WORD])))
 			return 0;
 		/* Pools also hold C tables, in which a class may well follow a small number. */

@@ -47,31 +47,35 @@ static int need_reader(const struct interpreter *interpreter, struct reader **re
 	return *reader ? 0 : reader__open(interpreter, reader);
 }
 
-/* Returns 1 for a lookalike. A pool that has been emptied may since serve another size. */
-static int judge_with_gil(const struct interpreter *interpreter, struct reader **reader,
-			  const struct sighting *sighting, u64 gc_link, const u64 *pool_words)
+static bool has_block(const struct interpreter *interpreter, const struct pool *pool, u64 block)
 {
-	const struct py_shapes *shapes = &interpreter->shapes;
-	struct pool pool = { .address = pool__address(&interpreter->layout, sighting->address),
-			     .words = pool_words };
-	u64 block = sighting->address - sighting->prefix;
-	bool astray = pool__parse(&pool, shapes, MAX_POOL) &&
-		      sighting->address - pool.address < pool.size &&
-		      !pool__has_block(&pool, shapes, block);
-	bool may_be_address = header__may_be_address(&interpreter->layout, &sighting->header);
-	struct object pointee;
-	int err;
+	return !pool || pool__has_block(pool, &interpreter->shapes, block);
+}
 
-	if (!is_gc_link(gc_link) ||
-	    (astray && !pool__has_block(&pool, shapes, block - BLOCK_ALIGNMENT)))
-		return 1;
-	if (!astray && !may_be_address)
-		return 0;
-	err = need_reader(interpreter, reader);
-	if (err)
-		return err;
-	return (astray && reader__word(*reader, block - WORD) != DEBUG_PADDING) ||
-	       (may_be_address && !object__read(*reader, sighting->header.words[0], &pointee));
+static bool is_doubtful(const struct interpreter *interpreter, const struct sighting *sighting,
+			const struct pool *pool)
+{
+	return header__may_be_address(&interpreter->layout, &sighting->header) ||
+	       !has_block(interpreter, pool, sighting->address - sighting->prefix) ||
+	       (pool && sighting->collectable && pool->block_size < sighting->size);
+}
+
+/* A pool that has been emptied may since serve another size. */
+static bool is_disproved(const struct interpreter *interpreter, struct reader *reader,
+			 const struct sighting *sighting, const struct pool *pool)
+{
+	const struct py_type *type =
+		reader__type(reader, header__type(&reader->layout, &sighting->header));
+	u64 block = sighting->address - sighting->prefix;
+	struct object pointee;
+
+	if (header__may_be_address(&reader->layout, &sighting->header) &&
+	    !object__read(reader, sighting->header.words[0], &pointee))
+		return true;
+	if (reader__word(reader, block - WORD) == DEBUG_PADDING)
+		block -= BLOCK_ALIGNMENT;
+	return !has_block(interpreter, pool, block) ||
+	       (pool && type && is_too_small_for(type, pool->block_size));
 }
 
 static int mark_with_gil(const struct interpreter *interpreter, struct reader **reader,
@@ -80,14 +84,24 @@ static int mark_with_gil(const struct interpreter *interpreter, struct reader **
 	struct surroundings around;
 	int err = read_surroundings(interpreter, sightings, count, &around);
 
-	for (u32 i = 0; err >= 0 && i < count; i++) {
-		err = judge_with_gil(interpreter, reader, &sightings[i], around.gc_links[i],
-				     around.pools[i]);
-		sightings[i].lookalike = err > 0;
+	for (u32 i = 0; !err && i < count; i++) {
+		struct sighting *sighting = &sightings[i];
+		struct pool copy = { .address =
+					     pool__address(&interpreter->layout, sighting->address),
+				     .words = around.pools[i] };
+		bool pooled = pool__parse(&copy, &interpreter->shapes, MAX_POOL) &&
+			      sighting->address - copy.address < copy.size;
+		const struct pool *pool = pooled ? &copy : NULL;
+
+		sighting->lookalike = !is_gc_link(around.gc_links[i]);
+		if (sighting->lookalike || !is_doubtful(interpreter, sighting, pool))
+			continue;
+		err = need_reader(interpreter, reader);
+		sighting->lookalike = !err && is_disproved(interpreter, *reader, sighting, pool);
 	}
 	free(around.gc_links);
 	free(around.pools);
-	return err < 0 ? err : 0;
+	return err;
 }
 
 /* Here every death is seen, so the only question is whether a finalizer undid it. */

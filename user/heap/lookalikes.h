@@ -12,6 +12,7 @@
 struct sighting {
 	u64 address;
 	struct object_header header;
+	u64 size;   /* roughly */
 	u32 prefix; /* bytes of its block that came before it */
 	bool collectable;
 	bool seen_dying;

@@ -2,7 +2,7 @@
 /* A pool of pymalloc, which holds small blocks of one size. */
 #pragma once
 
-#include "python/shapes.h"
+#include "python/type.h"
 
 #define BLOCK_ALIGNMENT 16ULL
 #define MAX_POOL 16384
@@ -24,6 +24,12 @@ bool pool__parse(struct pool *pool, const struct py_shapes *shapes, u64 room);
 
 /* Whether a block begins at @address. It may be a free one. */
 bool pool__has_block(const struct pool *pool, const struct py_shapes *shapes, u64 address);
+
+/* Some types that the collector does not know, such as str, allocate less than their basic size. */
+static inline bool is_too_small_for(const struct py_type *type, u64 block_size)
+{
+	return type->gc && block_size < type__prefix(type) + (u64)type->basicsize;
+}
 
 /* Needs a copy of the whole pool. @is_free has a place for every BLOCK_ALIGNMENT bytes. */
 void pool__mark_free(const struct pool *pool, const struct py_shapes *shapes, bool *is_free);

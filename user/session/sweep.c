@@ -64,6 +64,7 @@ static int look(struct tracee *tracee, struct batch *batch)
 		struct sighting *sighting = &batch->sightings[batch->sighted];
 
 		*sighting = (struct sighting){ .address = tenant->address,
+					       .size = tenant->size,
 					       .prefix = tenant->prefix,
 					       .collectable = tenant->collectable,
 					       .seen_dying = tenant->dying };

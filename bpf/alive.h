@@ -15,10 +15,11 @@ struct object_header {
 #define GC_FINALIZED 1 /* this and the next: in the word before an object with a GC header */
 #define GC_COLLECTING 2
 #define GC_LINK_FLAGS 3ULL
-#define LOWEST_ADDRESS 0x400000 /* at which a program is linked: a larger count may be a pointer \
-				 */
-#define LOCK_SHIFT 16		/* without a GIL, in the header's second word */
+#define LOCK_SHIFT 16 /* without a GIL, in the header's second word */
 #define LOCK_STATES 4
+
+/* No program is linked below it, so a smaller count is no pointer. */
+#define LOWEST_ADDRESS 0x400000
 
 static inline u32 header__size(const struct py_layout *layout)
 {

@@ -43,6 +43,7 @@ enum event_flag {
 	FLAG_HAD_ID = 1 << 10,	     /* the object that died had been given to id() */
 	FLAG_VALUE = 1 << 11,	     /* a struct event_value follows the frames */
 	FLAG_COLLECTABLE = 1 << 12,  /* it is surely known to the collector, as not every type is */
+	FLAG_OWN_BLOCK = 1 << 13,    /* its prefix begins a block, as an extension's need not */
 };
 
 enum id_verdict {

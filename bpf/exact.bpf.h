@@ -99,6 +99,7 @@ GLOBAL int claim(struct process_state *p, struct thread *t, struct pending *pend
 			continue;
 		hit->size = pending->sizes[i];
 		hit->memory = MEMORY_ALLOCATED;
+		hit->fills_block = !t->type.itemsize || t->type.traits & (TYPE_BYTES | TYPE_INT);
 		pending->sizes[i] = 0;
 		if (pending->blocks[i] == hit->object - t->type.prefix)
 			retract_buffer(p, t, pending->blocks[i], pending->sites[i]);
@@ -149,25 +150,36 @@ static __always_inline bool is_revival(const struct process_state *p, const stru
 	       header__counts(&p->layout, &t->header, hit->object);
 }
 
+GLOBAL int is_object(struct process_state *p, u64 address)
+{
+	struct object_header header = { 0 };
+
+	/* The object, its type and the metatype. */
+	for (int i = 0; i < 3; i++) {
+		if (!p || address % 8 || !read_header(p, &header, address) ||
+		    !header__counts(&p->layout, &header, address))
+			return false;
+		address = header__type(&p->layout, &header);
+	}
+	return read_pointer(address + p->layout.object_type) == address &&
+	       read_pointer(address + p->layout.type_flags) & TPFLAGS_TYPE_SUBCLASS;
+}
+
 /* Whether the @count that a young object seems to have belongs to the next user of its block. */
 GLOBAL int is_covered(struct process_state *p, u64 object, u64 count, u64 type)
 {
 	struct object_header header = { { count } };
-	const struct py_layout *layout;
+	u64 link, back;
 
 	if (!p || p->layout.free_threaded)
 		return false;
-	layout = &p->layout;
-	if (header__may_be_address(layout, &header)) {
-		u64 pointee_type = read_pointer(count + layout->object_type);
-		u64 metatype = read_pointer(pointee_type + layout->object_type);
-
-		if (read_pointer(metatype + layout->type_flags) & TPFLAGS_TYPE_SUBCLASS)
-			return true;
+	link = read_pointer(object - GC_PREFIX);
+	if (header__may_be_address(&p->layout, &header) && is_object(p, count)) {
+		back = read_pointer((link & ~GC_LINK_FLAGS) + sizeof(u64)) & ~GC_LINK_FLAGS;
+		return back != object - GC_PREFIX;
 	}
-	return !is_gc_link(read_pointer(object - GC_PREFIX)) &&
-	       (read_pointer(type + layout->type_flags) &
-		(TPFLAGS_HAVE_GC | TPFLAGS_TYPE_SUBCLASS)) == TPFLAGS_HAVE_GC;
+	return !is_gc_link(link) && (read_pointer(type + p->layout.type_flags) &
+				     (TPFLAGS_HAVE_GC | TPFLAGS_TYPE_SUBCLASS)) == TPFLAGS_HAVE_GC;
 }
 
 /*

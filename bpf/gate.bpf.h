@@ -60,6 +60,17 @@ GLOBAL int second_look(struct process_state *p, struct thread *t, u64 object, u6
 	return send_event(p, t);
 }
 
+/* The gate knows a revival only of an object that it follows. */
+static __always_inline bool was_finalized(const struct process_state *p, const struct thread *t,
+					  u64 object)
+{
+	return p->layout.minor <= 13 && !p->layout.free_threaded &&
+	       (t->type.traits & (TYPE_GC | TYPE_FINALIZER | TYPE_FREELIST)) ==
+		       (TYPE_GC | TYPE_FINALIZER) &&
+	       header__counts(&p->layout, &t->header, object) &&
+	       read_pointer(object - sizeof(u64)) & GC_FINALIZED;
+}
+
 static __always_inline int gate_birth(struct process_state *p, struct thread *t, struct hit *hit,
 				      union gate_message message)
 {
@@ -71,7 +82,7 @@ static __always_inline int gate_birth(struct process_state *p, struct thread *t,
 		change_tenant(p, hit->object, false);
 		return infer_death(p, t, hit->object, hit->clock - 1);
 	}
-	if (!identify_object(p, t, hit->object))
+	if (!identify_object(p, t, hit->object) || was_finalized(p, t, hit->object))
 		return 0;
 	p->recent[hit->clock % RECENT_BIRTHS] =
 		(struct recent_birth){ hit->object, t->type_address };
@@ -79,6 +90,7 @@ static __always_inline int gate_birth(struct process_state *p, struct thread *t,
 	hit->memory = message.flags & GATE_ALLOCATED  ? MEMORY_ALLOCATED
 		      : message.flags & GATE_RECYCLED ? MEMORY_RECYCLED
 						      : MEMORY_UNSEEN;
+	hit->fills_block = message.flags & GATE_ALLOCATED && message.header == t->type.prefix;
 	return handle_birth(p, t, hit);
 }
 

@@ -21,7 +21,8 @@ struct hit {
 	u64 size;
 	u64 clock;
 	u32 weight; /* 0: not counted, but it still ends the address's last tenant */
-	u32 memory;
+	u16 memory;
+	bool fills_block; /* the block is known to be this object's alone */
 };
 
 static __always_inline struct event *event_of(const struct process_state *p, struct thread *t,
@@ -113,6 +114,8 @@ GLOBAL int handle_birth(struct process_state *p, struct thread *t, struct hit *h
 		event->flags = FLAG_FREELIST_TYPE;
 	if ((t->type.traits & (TYPE_GC | TYPE_NAMES_OTHERS)) == TYPE_GC)
 		event->flags |= FLAG_COLLECTABLE;
+	if (hit->fills_block || event->flags & FLAG_COLLECTABLE || t->type.traits & TYPE_FREELIST)
+		event->flags |= FLAG_OWN_BLOCK;
 	event->prefix = t->type.prefix;
 	walk_stack(p, t, 0);
 	return send_event(p, t);

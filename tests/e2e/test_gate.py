@@ -193,7 +193,9 @@ def test_sampled_bytes_and_one_huge_block_among_millions(library_python, script,
         large = [[None] * 1000 for _ in range(20_000)]  # <- large
     """
     path = script(source)
-    sites = trace_attached(target(library_python, path), spawn, "--overhead", "100").summary["sites"]
+    sites = trace_attached(target(library_python, path), spawn, "--overhead", "100").summary[
+        "sites"
+    ]
 
     def kept(mark):
         return total(sites, "alive_bytes", file=path, line=line_of(path, f"# <- {mark}"))

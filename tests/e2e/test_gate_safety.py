@@ -262,6 +262,23 @@ def test_exec_gets_a_new_gate(some_python, busy, spawn, script):
     app.finish()
 
 
+def test_an_object_that_follows_a_guard_page(python, script):
+    app = script("""
+        import ctypes, mmap
+        pages = mmap.mmap(-1, 2 * mmap.PAGESIZE)
+        guard = ctypes.addressof(ctypes.c_char.from_buffer(pages))
+        assert not ctypes.CDLL(None).mprotect(ctypes.c_void_p(guard), mmap.PAGESIZE, 0)
+        init = ctypes.pythonapi.PyObject_Init
+        init.argtypes, init.restype = (ctypes.c_void_p, ctypes.py_object), None
+        init(guard + mmap.PAGESIZE, object)
+        id(ctypes.cast(guard + mmap.PAGESIZE, ctypes.py_object).value)
+        for _ in range(1000):
+            init(guard + mmap.PAGESIZE, object)
+        print([1])
+    """)
+    assert objsnoop("top", "--json", "--", python, app).printed == [1]
+
+
 def test_exit_with_the_gate_in(some_python, busy, spawn):
     app = busy(some_python)
     tracer = wait_for_births(start_top(spawn, app.pid))

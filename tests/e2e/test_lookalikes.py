@@ -86,22 +86,47 @@ for n in range({1500 if mode == "exact" else 50000}):
 @pytest.mark.parametrize("allocator", ["default", "debug"])
 @pytest.mark.parametrize("mode", FLAGS)
 def test_the_living_are_not_taken_for_covered(python, mode, allocator, script):
-    """A revived object has been seen to die, and a large count is much like an address."""
+    """A revival, counts much like addresses, and objects that an extension puts where it likes."""
+    app = script("""
+        import ctypes
+        api = ctypes.pythonapi
+        api.PyMem_Malloc.restype = ctypes.c_void_p
+        api.PyObject_Init.argtypes = ctypes.c_void_p, ctypes.py_object
+        api.PyObject_Init.restype = None
+        class Revived:
+            def __del__(self):
+                kept.append(self)
+        class Popular: pass
+        kept = []
+        for count in 10_240_000, id(None) if id(None) < 2**24 else 2**23:
+            kept.append([Popular()] * count)  # <- Popular
+        for _ in range(1000):
+            Revived()  # <- Revived
+            for offset in 0, 16:
+                api.PyObject_Init(api.PyMem_Malloc(32 + offset) + offset, complex)  # <- complex
+    """)
+    environment = {"PYTHONMALLOC": allocator}
+    summary = objsnoop("top", "--json", *FLAGS[mode], "--", python, app, env=environment).summary
+    for kind, count in ("Revived", 1000), ("Popular", 2), ("complex", 2000):
+        rows = select(summary["sites"], file=app.name, line=line_of(app, f"# <- {kind}"), type=kind)
+        assert total(rows, "alive") == total(rows, "born") == count, kind
+
+
+@pytest.mark.pythons("system", "3.13.0")
+def test_revivals_among_sparse_samples(python, script):
     app = script("""
         kept = []
         class Revived:
             def __del__(self):
                 kept.append(self)
-        class Popular: pass
-        for _ in range(1000):
-            Revived()  # <- Revived
-        popular = [Popular()] * (2**23 + 8)  # <- Popular
+        for _ in range(1_500_000):
+            Revived()
     """)
-    environment = {"PYTHONMALLOC": allocator}
-    summary = objsnoop("top", "--json", *FLAGS[mode], "--", python, app, env=environment).summary
-    for kind, count in ("Revived", 1000), ("Popular", 1):
-        rows = select(summary["sites"], file=app.name, line=line_of(app, f"# <- {kind}"), type=kind)
-        assert total(rows, "alive") == total(rows, "born") == count, kind
+    summary = objsnoop("top", "--json", *FLAGS["sampled"], "--", python, app).summary
+    (row,) = select(summary["types"], type="Revived")
+    assert row["samples"] < row["born"] / 2
+    assert row["born"] == pytest.approx(1_500_000, abs=5 * row["born_error"])
+    assert row["alive"] > 0.97 * row["born"]
 
 
 @pytest.mark.pythons("system")
@@ -129,7 +154,9 @@ CALLS = "one_of_four()", "with_attribute()"  # whose objects belong to other lin
 
 
 @pytest.mark.parametrize("mode", FLAGS)
-@pytest.mark.parametrize("seed", [0, *(pytest.param(n, marks=pytest.mark.full) for n in range(1, 6))])
+@pytest.mark.parametrize(
+    "seed", [0, *(pytest.param(n, marks=pytest.mark.full) for n in range(1, 6))]
+)
 def test_random_batches_are_alive_only_if_kept(python, mode, seed, script):
     rng = random.Random(f"{python.name} {mode} {seed}")
     makers = [maker.strip() for maker in MAKERS.split(";")]

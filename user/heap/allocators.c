@@ -22,7 +22,7 @@ static bool is_small_refcount(u64 word)
 	return word - 1 < LOWEST_ADDRESS - 1;
 }
 
-static bool is_on_gc_list(struct reader *reader, u64 address)
+bool is_on_gc_list(struct reader *reader, u64 address)
 {
 	u64 node = address - reader->shapes.gc_header;
 	u64 next = reader__word(reader, node) & ~GC_LINK_FLAGS;

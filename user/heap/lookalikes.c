@@ -3,6 +3,7 @@
 #include "heap/lookalikes.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <stdlib.h>
 
 #include "heap/mimalloc.h"
@@ -33,7 +34,9 @@ static int read_surroundings(const struct interpreter *interpreter,
 	err = process__gather(interpreter->process, addresses, count, sizeof(*around->gc_links),
 			      around->gc_links);
 	for (u32 i = 0; i < count; i++)
-		addresses[i] = pool__address(&interpreter->layout, sightings[i].address);
+		addresses[i] = sightings[i].own_block
+				       ? pool__address(&interpreter->layout, sightings[i].address)
+				       : USER_SPACE_END;
 	if (!err)
 		err = process__gather(interpreter->process, addresses, count,
 				      sizeof(*around->pools), around->pools);
@@ -71,8 +74,9 @@ static bool is_disproved(const struct interpreter *interpreter, struct reader *r
 
 	if (header__may_be_address(&reader->layout, &sighting->header) &&
 	    !object__read(reader, sighting->header.words[0], &pointee))
-		return true;
-	if (reader__word(reader, block - WORD) == DEBUG_PADDING)
+		return !is_on_gc_list(reader, sighting->address);
+	/* The padding's first byte names the allocator's domain. */
+	if (reader__word(reader, block - WORD) >> CHAR_BIT == DEBUG_PADDING >> CHAR_BIT)
 		block -= BLOCK_ALIGNMENT;
 	return !has_block(interpreter, pool, block) ||
 	       (pool && type && is_too_small_for(type, pool->block_size));

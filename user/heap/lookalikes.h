@@ -15,9 +15,10 @@ struct sighting {
 	u64 size;   /* roughly */
 	u32 prefix; /* bytes of its block that came before it */
 	bool collectable;
+	bool own_block;
 	bool seen_dying;
 	bool lookalike; /* the answer */
 };
 
-/* Marks the sightings that memory around them proves false. What cannot be read proves nothing. */
+/* Marks the sightings that memory around them proves false. */
 int lookalikes__mark(const struct interpreter *interpreter, struct sighting *sightings, u32 count);

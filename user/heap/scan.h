@@ -43,6 +43,9 @@ int scan__window(const struct scan *scan, u64 address, const u64 *words, u64 siz
 
 bool may_be_block(u64 address);
 
+/* Whether the next object on the collector's list links back to this one. */
+bool is_on_gc_list(struct reader *reader, u64 address);
+
 /* The size of the block of pymalloc or the GNU C library that begins at @address, or 0. */
 u64 scan__block_size(struct reader *reader, u64 address);
 

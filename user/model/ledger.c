@@ -142,6 +142,7 @@ static void add_tenant(struct ledger *ledger, const struct event *event,
 		.weight = event->weight,
 		.buffer = event->kind == EVENT_BUFFER,
 		.collectable = event->flags & FLAG_COLLECTABLE,
+		.own_block = event->flags & FLAG_OWN_BLOCK,
 		.prefix = event->prefix,
 	};
 	counts = counts_of(ledger, tenant);

@@ -25,6 +25,7 @@ struct tenant {
 	bool seen_alive : 1; /* since that death, which may mean no more than that the finalizer
 				runs */
 	bool collectable : 1;
+	bool own_block : 1;
 	u8 lifetime_bucket;
 	u8 prefix; /* bytes of its block that come before it */
 };

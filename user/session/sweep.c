@@ -67,6 +67,7 @@ static int look(struct tracee *tracee, struct batch *batch)
 					       .size = tenant->size,
 					       .prefix = tenant->prefix,
 					       .collectable = tenant->collectable,
+					       .own_block = tenant->own_block,
 					       .seen_dying = tenant->dying };
 		memcpy(&sighting->header, &batch->headers[(size_t)i * size], size);
 		batch->sighted +=

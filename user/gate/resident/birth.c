@@ -65,24 +65,19 @@ static bool was_alive(u64 object)
 	return gate.setup.threaded || *(const u32 *)object;
 }
 
-/* The page before an object may be unmapped, unless the object's block is known to begin there. */
-static bool may_read_before(u64 object)
-{
-	const u64 *slot;
-
-	if (object % (1U << PAGE_BITS) >= GRAIN)
-		return true;
-	slot = watch__find(object);
-	return slot && header_of(READ_ONCE(*slot));
-}
-
-/* An object that its finalizer kept has a count, both links and the mark. No newborn has. */
+/*
+ * An object that its finalizer kept has a count, both links and the mark; no newborn has. Only an
+ * address that has proved to be an object's is read, and nothing on the page before it.
+ */
 static bool is_revival(u64 object)
 {
 	const u64 *words = (const u64 *)object;
+	const u64 *slot = gate.setup.announces_revivals ? watch__find(object) : NULL;
 
-	return gate.setup.announces_revivals && words[0] - 1 < LOWEST_ADDRESS &&
-	       may_read_before(object) && words[-1] & GC_FINALIZED && is_gc_link(words[-1]) &&
+	if (!slot || !(READ_ONCE(*slot) & (WATCH_IN_BLOCK | WATCH_ID)) ||
+	    object % (1U << PAGE_BITS) < GRAIN)
+		return false;
+	return words[0] - 1 < LOWEST_ADDRESS && words[-1] & GC_FINALIZED && is_gc_link(words[-1]) &&
 	       words[-2] && is_gc_link(words[-2]);
 }
 
@@ -125,7 +120,8 @@ static void follow(const struct birth *birth)
 	struct gate_lane *lane = birth->lane;
 
 	watch__add(gate_letter(birth->object, birth->clock) | WATCH_SAMPLED |
-		   watch_header(birth->message.header));
+		   watch_header(birth->message.header) |
+		   (birth->message.flags & GATE_ALLOCATED ? WATCH_IN_BLOCK : 0));
 	lane->looks[lane->end_look++ % GATE_LOOKS] =
 		(struct gate_look){ birth->object, birth->clock };
 	spend_credit();

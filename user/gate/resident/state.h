@@ -169,10 +169,11 @@ static inline u64 gate_lane__clock(const struct gate_lane *lane)
 #define WATCH_BUFFER (1ULL << 2)
 #define WATCH_ADDRESS (((1ULL << 48) - 1) & ~7ULL)
 #define WATCH_KEY (WATCH_ADDRESS | WATCH_BUFFER)
-#define WATCH_HEADER_SHIFT 48	  /* two bits: the object's offset in its block, in 16s */
-#define WATCH_HOLLOW (1ULL << 50) /* its bytes are counted as a buffer */
-#define WATCH_PLACED (1ULL << 51) /* where it dies is known, or for an int from id() no matter */
-#define WATCH_STAMP_SHIFT 52
+#define WATCH_HEADER_SHIFT 48	    /* two bits: the object's offset in its block, in 16s */
+#define WATCH_HOLLOW (1ULL << 50)   /* its bytes are counted as a buffer */
+#define WATCH_PLACED (1ULL << 51)   /* where it dies is known, or for an int from id() no matter */
+#define WATCH_IN_BLOCK (1ULL << 52) /* it was born in a block that the allocator had just given */
+#define WATCH_STAMP_SHIFT 53
 #define WATCH_STAMP (~0ULL << WATCH_STAMP_SHIFT)
 
 #define HASH_MULTIPLIER 0x9e3779b97f4a7c15ULL

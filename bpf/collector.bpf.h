@@ -29,6 +29,8 @@ GLOBAL int start_collection(struct process_state *p, struct thread *t, u32 gener
 		/* With looks in place of seen deaths, few hits would use it. */
 		.position = needs_looks(p) ? 0 : python_position(p, t),
 	};
+	/* A thread may stall between a count's last decrement and the probe that says why. */
+	p->collector.looking = !needs_looks(p);
 	t->collection.start_ns = bpf_ktime_get_ns();
 	return 0;
 }
@@ -43,6 +45,7 @@ GLOBAL int end_collection(struct process_state *p, struct thread *t)
 	pause = bpf_ktime_get_ns() - t->collection.start_ns - t->collection.looking_ns;
 	if (needs_looks(p))
 		look_after_collection(p, t);
+	p->collector.looking = false;
 	t->collection.start_ns = 0;
 	event = new_event(p, t, EVENT_COLLECTION, 0);
 	event->size = t->collection.generation;

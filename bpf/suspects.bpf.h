@@ -202,7 +202,6 @@ GLOBAL int look_after_collection(struct process_state *p, struct thread *t)
 	round.object = p->collector.newest;
 	if (t->collection.looking_ns)
 		bpf_loop(MAX_SUSPECTS, look_at_suspect, &round, 0);
-	p->collector.looking = false;
 	for (u32 i = 0; i < GENERATIONS - 1; i++)
 		if (i <= t->collection.generation)
 			p->collector.collected_ns[i] = t->collection.start_ns;

@@ -3,6 +3,8 @@
 
 import json
 import math
+import signal
+import time
 from pathlib import Path
 
 import pytest
@@ -225,3 +227,30 @@ def test_collections_agree_with_gc_callbacks(python, mode, script, target, spawn
         assert run["longest_ns"] <= run["pause_ns"] <= outer["ns"]
     rows = rows_at(result, path, "site", "Node")
     assert total(rows, "freed_by_gc") == total(rows, "born") > 0
+
+
+@pytest.mark.full
+@pytest.mark.pythons("3.10")
+def test_garbage_whose_thread_waits_in_its_probe(python, script, spawn):
+    """Each stop fills the ring. objsnoop then has the only core, and reads headers at once."""
+    path = script("""
+        import gc, os
+        os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
+        class Node: pass
+        print("ready")
+        for _ in range(600_000):
+            node = Node()  # <- site
+            node.me = node
+        del node
+        gc.collect()
+    """)
+    command = OBJSNOOP, "top", "--json", "-i", "0.1", "--exact", "--", python, path
+    tracer = spawn("taskset", "-c", "0", *command)
+    tracer.wait_for("ready")
+    while tracer.running:
+        tracer.signal(signal.SIGSTOP)
+        time.sleep(0.8)
+        tracer.signal(signal.SIGCONT)
+        time.sleep(0.15)
+    rows = rows_at(tracer.finish(), path, "site", "Node")
+    assert total(rows, "freed_by_gc") == total(rows, "born") == 600_000

@@ -254,3 +254,28 @@ def test_garbage_whose_thread_waits_in_its_probe(python, script, spawn):
         time.sleep(0.15)
     rows = rows_at(tracer.finish(), path, "site", "Node")
     assert total(rows, "freed_by_gc") == total(rows, "born") == 600_000
+
+
+def test_a_detach_during_a_collection_still_finds_the_dead(some_python, script, target, spawn):
+    path = script("""
+        import gc
+        class Stuck:
+            def __del__(self):
+                numbers.clear()
+                print("collecting")
+                input()
+        stuck = Stuck()
+        stuck.me = stuck
+        print("ready")
+        input()
+        numbers = [n + 0.5 for n in range(500_000)]  # <- site
+        del stuck
+        gc.collect()
+    """)
+    program = target(some_python, path)
+    tracer = spawn(OBJSNOOP, "top", "--json", "-i", "0.1", *FLAGS["sampled"], "-p", program.pid)
+    tracer.wait_for(lambda: tracer.records)
+    program.send()
+    program.wait_for("collecting")
+    rows = rows_at(tracer.interrupt(), path, "site", "float")
+    assert total(rows, "died") == total(rows, "born") > 0

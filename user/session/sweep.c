@@ -10,6 +10,7 @@
 #include "util/clock.h"
 
 #define BATCH 16384
+#define COLLECTION_PATIENCE_NS (NS_PER_SECOND / 4)
 #define LONGEST_DELAY_NS (3 * NS_PER_SECOND)
 
 struct batch {
@@ -20,6 +21,7 @@ struct batch {
 	struct sighting sightings[BATCH]; /* of those whose header is a live object's, in order */
 	u32 count;
 	u32 sighted;
+	u64 started_ns; /* of the whole sweep */
 };
 
 /* Goes down the ledger, so that what takes a buried tenant's place has been looked at already. */
@@ -102,19 +104,26 @@ static void judge(struct tracee *tracee, const struct batch *batch, u64 now)
 static bool sweep_batch(struct tracee *tracee, struct batch *batch)
 {
 	bool was_active = tracee->state->active;
+	u32 cursor = tracee->sweep_cursor;
 	u64 now = now_ns();
+	bool collecting;
 
 	tracer__heartbeat(tracee->session->tracer);
 	choose(tracee, batch, now);
 	if (look(tracee, batch) || !still_there(tracee) || tracee->state->reading_missed)
 		return false;
-	if (was_active && tracee->state->collector.looking &&
-	    !(tracee->session->unknown & UNKNOWN_GC))
+	collecting = was_active && tracee->state->collector.looking &&
+		     !(tracee->session->unknown & UNKNOWN_GC);
+	if (collecting && !tracee->read_last)
 		return true;
 	/* What happened before the headers were read is in the ring, and must be counted first. */
 	if (was_active && batch->count)
 		session__fail(tracee->session, tracer__drain(tracee->session->tracer));
-	judge(tracee, batch, now);
+	/* No sweep follows the last, so that one tries again, and in the end goes ahead. */
+	if (collecting && now < batch->started_ns + COLLECTION_PATIENCE_NS)
+		tracee->sweep_cursor = cursor;
+	else
+		judge(tracee, batch, now);
 	return true;
 }
 
@@ -151,6 +160,8 @@ static bool sweep(struct tracee *tracee, u64 deadline)
 	struct batch *batch = malloc(sizeof(*batch));
 	bool read = batch;
 
+	if (batch)
+		batch->started_ns = now_ns();
 	notice_jit(tracee);
 	if (!tracee->sweep_cursor)
 		tracee->sweep_cursor = tracee->ledger.tenants.count;

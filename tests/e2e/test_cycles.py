@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 
 import pytest
+from gates import start_top
 from harness import OBJSNOOP, line_of, objsnoop, select, total
 
 CASES = [
@@ -213,7 +214,7 @@ def test_collections_agree_with_gc_callbacks(python, mode, script, target, spawn
     path = script(AUTOMATIC)
     count = 20_000 if mode == "exact" else 500_000
     program = target(python, path, count)
-    tracer = spawn(OBJSNOOP, "top", "--json", "-i", "0.1", *FLAGS[mode], "-p", program.pid)
+    tracer = start_top(spawn, program.pid, flags=FLAGS[mode], interval="0.1")
     tracer.wait_for(lambda: tracer.records)
     program.send()
     truth = json.loads(program.finish().stdout.splitlines()[-1])
@@ -273,7 +274,7 @@ def test_a_detach_during_a_collection_still_finds_the_dead(some_python, script, 
         gc.collect()
     """)
     program = target(some_python, path)
-    tracer = spawn(OBJSNOOP, "top", "--json", "-i", "0.1", *FLAGS["sampled"], "-p", program.pid)
+    tracer = start_top(spawn, program.pid, flags=FLAGS["sampled"], interval="0.1")
     tracer.wait_for(lambda: tracer.records)
     program.send()
     program.wait_for("collecting")

@@ -21,7 +21,6 @@ struct batch {
 	struct sighting sightings[BATCH]; /* of those whose header is a live object's, in order */
 	u32 count;
 	u32 sighted;
-	u64 started_ns; /* of the whole sweep */
 };
 
 /* Goes down the ledger, so that what takes a buried tenant's place has been looked at already. */
@@ -101,7 +100,7 @@ static void judge(struct tracee *tracee, const struct batch *batch, u64 now)
 }
 
 /* Returns false if the process could not be read, or did not wait for us as it should. */
-static bool sweep_batch(struct tracee *tracee, struct batch *batch)
+static bool sweep_batch(struct tracee *tracee, struct batch *batch, u64 patience_ends)
 {
 	bool was_active = tracee->state->active;
 	u32 cursor = tracee->sweep_cursor;
@@ -120,7 +119,7 @@ static bool sweep_batch(struct tracee *tracee, struct batch *batch)
 	if (was_active && batch->count)
 		session__fail(tracee->session, tracer__drain(tracee->session->tracer));
 	/* No sweep follows the last, so that one tries again, and in the end goes ahead. */
-	if (collecting && now < batch->started_ns + COLLECTION_PATIENCE_NS)
+	if (collecting && now < patience_ends)
 		tracee->sweep_cursor = cursor;
 	else
 		judge(tracee, batch, now);
@@ -158,15 +157,14 @@ static void notice_jit(struct tracee *tracee)
 static bool sweep(struct tracee *tracee, u64 deadline)
 {
 	struct batch *batch = malloc(sizeof(*batch));
+	u64 patience_ends = now_ns() + COLLECTION_PATIENCE_NS;
 	bool read = batch;
 
-	if (batch)
-		batch->started_ns = now_ns();
 	notice_jit(tracee);
 	if (!tracee->sweep_cursor)
 		tracee->sweep_cursor = tracee->ledger.tenants.count;
 	while (read) {
-		read = sweep_batch(tracee, batch);
+		read = sweep_batch(tracee, batch, patience_ends);
 		if (!tracee->sweep_cursor || now_ns() > deadline)
 			break;
 	}

@@ -55,7 +55,7 @@ def test_detaching_spares_another_tracers_probes(one_python, target, spawn):
 def test_in_a_guest(series, full, tmp_path):
     if not vm.kernel_image(series):
         pytest.skip(f"Linux {series} needs QEMU and scripts/get-kernels {series}")
-    tests = shlex.join(LONG if full else SHORT)
+    tests = shlex.join(["--python", "system", *(LONG if full else SHORT)])
     command = f"uname -r; cd tests/e2e; python3 -m pytest -q --no-skips --tb=short {tests}"
     output = run(*vm.qemu_command(series, command, tmp_path), timeout=1800).stdout
     assert re.search(rf"^{re.escape(series)}\.", output, re.MULTILINE), output
